@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// printable makes text from a script or a server safe to show on one line of a
+// terminal: control characters are spelled out, so they cannot move the
+// cursor, reorder the line or pass for further output.
+func printable(text string) string {
+	return escapeControls(text, "")
+}
+
+// printableLines is printable for text that may span lines.
+func printableLines(text string) string {
+	return escapeControls(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t")
+}
+
+func escapeControls(text, kept string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	for _, r := range text {
+		if isTerminalControl(r) && !strings.ContainsRune(kept, r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func isTerminalControl(r rune) bool {
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}

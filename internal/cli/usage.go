@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// usageError is a wrong call, as opposed to a failure of what was asked for.
+type usageError struct{ error }
+
+// usageErrorf makes an error that ends the command with exit code 2.
+func usageErrorf(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// prepare makes every command report when it starts, since any error that
+// cobra returns before then is wrong usage. It also makes a command that only
+// groups others fail when none is named: cobra would print help and succeed.
+func prepare(cmd *cobra.Command, onStart func()) {
+	for _, sub := range cmd.Commands() {
+		prepare(sub, onStart)
+	}
+	run := cmd.RunE
+	if run == nil {
+		cmd.Args = cobra.ArbitraryArgs
+		run = requireSubcommand
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		onStart()
+		return run(cmd, args)
+	}
+}
+
+func requireSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 && !cmd.HasParent() {
+		return cmd.Help()
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		if sub.IsAvailableCommand() {
+			names = append(names, sub.Name())
+		}
+	}
+	if len(args) == 0 {
+		return usageErrorf("%s needs one of: %s", cmd.Name(), strings.Join(names, ", "))
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return usageErrorf("unknown command %q: did you mean %s?", args[0], strings.Join(near, " or "))
+	}
+	return usageErrorf("unknown command %q: the commands are %s", args[0], strings.Join(names, ", "))
+}
+
+func usageLine(cmd *cobra.Command) string {
+	if cmd.HasAvailableSubCommands() {
+		return cmd.CommandPath() + " COMMAND"
+	}
+	return cmd.UseLine()
+}
+
+// namedArgs checks a command's arguments against their names, so that an
+// error says which one is missing. "[NAME]" is optional and "[NAME...]" repeats.
+func namedArgs(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
+			return fmt.Errorf("missing %s", names[len(args)])
+		}
+		repeats := len(names) > 0 && strings.HasSuffix(names[len(names)-1], "...]")
+		if len(args) > len(names) && !repeats {
+			return fmt.Errorf("unexpected argument %q", args[len(names)])
+		}
+		return nil
+	}
+}
+
+// applyEnvironment gives each flag that is not on the command line the value
+// of its DENOPOOL_* variable.
+func applyEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		_, cobrasOwn := flag.Annotations[cobra.FlagSetByCobraAnnotation]
+		name := "DENOPOOL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := os.Getenv(name)
+		if err != nil || flag.Changed || cobrasOwn || value == "" {
+			return
+		}
+		if setErr := flags.Set(flag.Name, value); setErr != nil {
+			err = fmt.Errorf("%s: %w", name, setErr)
+		}
+	})
+	return err
+}
