@@ -1,0 +1,28 @@
+package supervisor
+
+import (
+	"github.com/denopool/denopool/internal/netpolicy"
+)
+
+// networkFlags gives Deno's flags for a policy: none if it denies everything.
+func networkFlags(p netpolicy.Policy) []string {
+	if p.DeniesAll() {
+		return nil
+	}
+	// The gateway needs a permission set of its own, which is an unstable option.
+	return append(p.Flags(), "--unstable-worker-options")
+}
+
+// networkSetup gives the argument of setUp in bootstrap_js/src/net.
+func networkSetup(p netpolicy.Policy, rootCAs []byte) any {
+	if p.DeniesAll() {
+		return nil
+	}
+	rules := p.Rules()
+	return map[string]any{
+		"allow":         append([]string{}, rules.Allow...),
+		"deny":          rules.Deny,
+		"checkResolved": rules.CheckResolved,
+		"rootCAs":       string(rootCAs),
+	}
+}
