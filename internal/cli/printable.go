@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"strconv"
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -22,10 +22,14 @@ func escapeControls(text, kept string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, r := range text {
-		if isTerminalControl(r) && !strings.ContainsRune(kept, r) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
+		switch {
+		case !isTerminalControl(r) || strings.ContainsRune(kept, r):
 			out.WriteRune(r)
+		case r == '\n':
+			out.WriteString(`\n`)
+		default:
+			// JSON's spelling, so that JSON stays JSON and keeps its value.
+			fmt.Fprintf(&out, `\u%04x`, r)
 		}
 	}
 	return out.String()

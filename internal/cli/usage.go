@@ -77,14 +77,25 @@ func namedArgs(names ...string) cobra.PositionalArgs {
 	}
 }
 
+const commandLineOnly = "command-line-only"
+
+// ignoreEnvironment is for flags that say what to create or replace. A
+// variable meant for the server, such as DENOPOOL_TIMEOUT, must not change that.
+func ignoreEnvironment(flags *pflag.FlagSet) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Annotations = map[string][]string{commandLineOnly: nil}
+	})
+}
+
 // applyEnvironment gives each flag that is not on the command line the value
 // of its DENOPOOL_* variable.
 func applyEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		_, cobrasOwn := flag.Annotations[cobra.FlagSetByCobraAnnotation]
+		_, excluded := flag.Annotations[commandLineOnly]
 		name := "DENOPOOL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		value := os.Getenv(name)
-		if err != nil || flag.Changed || cobrasOwn || value == "" {
+		if err != nil || flag.Changed || cobrasOwn || excluded || value == "" {
 			return
 		}
 		if setErr := flags.Set(flag.Name, value); setErr != nil {
