@@ -30,7 +30,8 @@ func Parse(data []byte, id string) (*Definition, error) { return nil, errPending
 
 // Script is a script function as a rule sees it.
 type Script struct {
-	Module  pool.Module // its Name is the function's id
+	Module  pool.Module
+	Func    string // the function to call in Module
 	IsAgg   bool
 	Timeout time.Duration // zero: the pool's
 }
