@@ -1,0 +1,51 @@
+// Node's built-in modules. The first use of any of them costs about 30 ms, so nothing here runs until asked for.
+
+import type * as Module from "node:module";
+import type * as VM from "node:vm";
+import { denoGlobals, valueOf } from "./globals.ts";
+import { define, MainError, type Table } from "./intrinsics.ts";
+
+type Builtin = Table<unknown>;
+let getBuiltinModule: (name: string) => Builtin | undefined;
+let process: Builtin | undefined;
+
+export function nodeProcess(): Builtin {
+  if (!process) {
+    process = valueOf(denoGlobals.process) as Builtin;
+    getBuiltinModule = process.getBuiltinModule as typeof getBuiltinModule;
+    // Libraries read process.env.NODE_ENV and the like as they load, which Deno would refuse.
+    process.env = {};
+  }
+  return process;
+}
+
+/** The built-in called name, with or without its "node:" prefix. */
+export function findBuiltin(name: string): Builtin | undefined {
+  nodeProcess();
+  return getBuiltinModule(name);
+}
+
+/** A copy of a built-in's members, taken on first use, so that later changes by a script do not reach us. */
+function lazyCopy<T>(name: string): () => T {
+  let members: T;
+  return () => members ??= { ...findBuiltin(name) } as T;
+}
+
+export const nodeVM = lazyCopy<typeof VM>("vm");
+export const nodeModule = lazyCopy<typeof Module>("module");
+
+/** The error for an import that is not a built-in. Libraries test its code to skip optional dependencies. */
+export function unresolved(specifier: string, code: string): Error {
+  const error = new MainError(
+    `Cannot find module '${specifier}': a script can import only node: built-ins. ` +
+      "Bundle it with its imports first: denopool bundle FILE",
+  );
+  define(error, "code", code);
+  return error;
+}
+
+export function require(specifier: string): Builtin {
+  const builtin = findBuiltin(specifier);
+  if (!builtin) throw unresolved(specifier, "MODULE_NOT_FOUND");
+  return builtin;
+}

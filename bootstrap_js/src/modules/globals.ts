@@ -1,0 +1,42 @@
+// Deno's global properties as they were before any script ran.
+
+import {
+  apply,
+  define,
+  getOwnPropertyDescriptor,
+  getOwnPropertyNames,
+  mainGlobal,
+  newTable,
+  setPrototypeOf,
+  type Table,
+} from "./intrinsics.ts";
+
+export type Descriptors = Table<PropertyDescriptor>;
+
+/** The own properties of target, as descriptors that a polluted Object.prototype cannot alter. */
+export function describe(target: object): Descriptors {
+  const descriptors: Descriptors = newTable();
+  const names = getOwnPropertyNames(target);
+  for (let i = 0; i < names.length; i++) {
+    descriptors[names[i]] = setPrototypeOf(getOwnPropertyDescriptor(target, names[i]), null);
+  }
+  return descriptors;
+}
+
+export const denoGlobals = describe(mainGlobal);
+
+/** The value behind one of the main realm's descriptors. Reading a lazy one loads it. */
+export function valueOf(descriptor: PropertyDescriptor): unknown {
+  return descriptor.get ? apply(descriptor.get, mainGlobal, []) : descriptor.value;
+}
+
+/**
+ * A lazy global that a script may replace. Deno ignores assignments to some of its own, which would make
+ * `var crypto = require("crypto")` do nothing.
+ */
+export function replaceable(name: string, get: () => unknown): PropertyDescriptor {
+  function set(this: object, value: unknown) {
+    define(this, name, value);
+  }
+  return { __proto__: null, get, set, enumerable: false, configurable: true } as PropertyDescriptor;
+}

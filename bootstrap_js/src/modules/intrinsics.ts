@@ -1,0 +1,51 @@
+// Built-ins captured before any script runs: the first script shares our realm and may replace them.
+
+// deno-lint-ignore no-explicit-any
+type Method = (...args: any[]) => unknown;
+const uncurry = Function.prototype.bind.bind(Function.prototype.call) as <This, F extends Method>(
+  method: F,
+) => (self: This, ...args: Parameters<F>) => ReturnType<F>;
+
+export const mainGlobal = globalThis;
+export const { create, getOwnPropertyNames, hasOwn, isExtensible, keys, setPrototypeOf } = Object;
+export const { apply, defineProperty, deleteProperty, getOwnPropertyDescriptor, getPrototypeOf } = Reflect;
+export const { parse: parseJSON } = JSON;
+export const { isArray } = Array;
+export const { isView } = ArrayBuffer;
+export const MainError = Error;
+export const exec = uncurry<RegExp, RegExp["exec"]>(RegExp.prototype.exec);
+export const slice = uncurry<string, string["slice"]>(String.prototype.slice);
+export const indexOf = uncurry<string, string["indexOf"]>(String.prototype.indexOf);
+export const lastIndexOf = uncurry<string, string["lastIndexOf"]>(String.prototype.lastIndexOf);
+export const functionText = uncurry<object, () => string>(Function.prototype.toString);
+
+/** The parts of Deno's internal API that run a classic script without loading node:vm. */
+interface Core {
+  evalContext(code: string, url: string): [unknown, { thrown: unknown; isCompileError: boolean } | null];
+  destructureError(error: unknown): { frames: { lineNumber: number; columnNumber: number }[] };
+}
+// @ts-expect-error Deno.internal has no published type.
+export const { evalContext, destructureError } = Deno[Deno.internal].core as Core;
+
+export type Table<T> = Record<string, T>;
+
+/** An object with no prototype, so that any name is a safe key. */
+export function newTable<T>(): Table<T> {
+  return create(null);
+}
+
+export function isObject(value: unknown): value is Table<unknown> {
+  return typeof value === "function" || (typeof value === "object" && value !== null);
+}
+
+/** Calls visit for every match of a global pattern. */
+export function eachMatch(pattern: RegExp, text: string, visit: (match: RegExpExecArray) => void): void {
+  pattern.lastIndex = 0;
+  for (let match; (match = exec(pattern, text));) visit(match);
+}
+
+/** Defines an ordinary, non-enumerable property. */
+export function define(target: object, name: PropertyKey, value: unknown): boolean {
+  const descriptor = { __proto__: null, value, writable: true, enumerable: false, configurable: true };
+  return defineProperty(target, name, descriptor);
+}

@@ -1,0 +1,99 @@
+// Loads users' scripts in whatever form they were written, each with globals of its own.
+
+import type { Realm } from "../values/mod.ts";
+import { compileFunctionBody, runClassic } from "./classic.ts";
+import { runModule } from "./esmodule.ts";
+import { create, define, exec, isExtensible, isObject } from "./intrinsics.ts";
+import { listFunctions, type Names, resolve, type Target } from "./names.ts";
+import { openScope, provideGlobals, type Scope } from "./scope.ts";
+import { fromJavaScript, fromTypeScript, type Script } from "./script.ts";
+import { forget, remember } from "./stack.ts";
+import { findSyntaxError } from "./syntax.ts";
+
+export { CompileError } from "./script.ts";
+export { locate } from "./stack.ts";
+
+export interface ModuleSpec {
+  name: string;
+  filename: string;
+  source: string;
+}
+
+export interface LoadedModule {
+  realm: Realm;
+  /** The names and paths of its functions. This scans the source, so ask once. */
+  functions(): string[];
+  /** Finds a function and its `this`. Too slow to repeat for every call. */
+  resolve(path: string): Target | undefined;
+  dispose(): void;
+}
+
+let callContext: object;
+
+/** provided gives each script's extra globals; context is what functions see as `this.context`. */
+export function setUp(provided: () => PropertyDescriptorMap, context: object): void {
+  provideGlobals(provided);
+  callContext = context;
+}
+
+/** Runs a script's top level. Fails with a CompileError, or with what the top level threw. */
+export function load({ name, filename, source }: ModuleSpec): LoadedModule | Promise<LoadedModule> {
+  const script = exec(/\.[cm]?ts$/i, filename) ? fromTypeScript(filename, source) : fromJavaScript(filename, source);
+  const scope = openScope(script.code);
+  remember(script);
+  try {
+    const names = exec(/\.m[jt]s$/i, filename) ? undefined : runClassic(scope, script);
+    return names ? loaded(name, scope, script, names) : loadModule(name, scope, script);
+  } catch (error) {
+    forget(script.url);
+    throw error;
+  }
+}
+
+async function loadModule(name: string, scope: Scope, script: Script): Promise<LoadedModule> {
+  try {
+    return loaded(name, scope, script, await runOtherForms(scope, script));
+  } catch (error) {
+    forget(script.url);
+    throw error;
+  }
+}
+
+async function runOtherForms(scope: Scope, script: Script): Promise<Names> {
+  try {
+    return await runModule(scope, script);
+  } catch (error) {
+    const syntaxError = findSyntaxError(scope, script);
+    if (!syntaxError) throw error;
+    let runBody;
+    try {
+      runBody = compileFunctionBody(scope, script);
+    } catch {
+      throw syntaxError;
+    }
+    return runBody();
+  }
+}
+
+function loaded(name: string, scope: Scope, script: Script, names: Names): LoadedModule {
+  // Some scripts test for a global called context, so only those that may read this.context get one.
+  const usesContext = exec(/\.\s*context\b|["']context["']|\}\s*=\s*this\b/, script.code) !== null;
+  return {
+    __proto__: null,
+    realm: scope.realm,
+    functions: () => listFunctions(names, name, script.code),
+    resolve(path) {
+      const target = resolve(names, name, path);
+      if (target && usesContext) target.self = withContext(target.self);
+      return target;
+    },
+    dispose: () => forget(script.url),
+  } as LoadedModule;
+}
+
+function withContext(self: unknown): unknown {
+  if (!isObject(self) || "context" in self) return self;
+  const holder = isExtensible(self) ? self : create(self);
+  define(holder, "context", callContext);
+  return holder;
+}
