@@ -82,8 +82,10 @@ func (r addressRange) regexp() string {
 	return mark + bitsRegexp(r.prefix.Addr().AsSlice(), r.prefix.Bits())
 }
 
+func (r addressRange) isIPv6Range() bool { return r.prefix.Addr().Is6() && !r.prefix.IsSingleIP() }
+
 func (r addressRange) entries() ([]string, bool) {
-	if r.prefix.Addr().Is6() && !r.prefix.IsSingleIP() {
+	if r.isIPv6Range() {
 		return nil, false // Deno's flags have no IPv6 ranges
 	}
 	return []string{r.String()}, true
@@ -101,11 +103,11 @@ func contains(hosts hostSet, address netip.Addr) bool {
 }
 
 var (
-	loopback4     = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	loopback4Net  = addressRange{netip.PrefixFrom(loopback4, 8).Masked()}
-	unspecified4  = single(netip.IPv4Unspecified())
-	unspecified6  = single(netip.IPv6Unspecified())
-	loopback6Only = single(netip.IPv6Loopback())
+	loopback4    = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	loopback4Net = addressRange{netip.PrefixFrom(loopback4, 8).Masked()}
+	unspecified4 = single(netip.IPv4Unspecified())
+	unspecified6 = single(netip.IPv6Unspecified())
+	loopback6    = single(netip.IPv6Loopback())
 )
 
 // withAliases adds the other addresses that lead to the same listener as a denied one.
@@ -128,7 +130,7 @@ func aliasesOf(hosts hostSet) ([]addressRange, error) {
 	case hosts == unspecified4 || hosts == unspecified6:
 		return thisMachine()
 	case contains(hosts, loopback4):
-		return []addressRange{unspecified4, unspecified6, loopback6Only}, nil
+		return []addressRange{unspecified4, unspecified6, loopback6}, nil
 	case contains(hosts, netip.IPv6Loopback()):
 		return []addressRange{unspecified6}, nil
 	}
@@ -141,7 +143,7 @@ func thisMachine() ([]addressRange, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list this machine's addresses: %w", err)
 	}
-	ranges := []addressRange{unspecified4, unspecified6, loopback4Net, loopback6Only}
+	ranges := []addressRange{unspecified4, unspecified6, loopback4Net, loopback6}
 	for _, address := range assigned {
 		if prefix, err := netip.ParsePrefix(address.String()); err == nil && !prefix.Addr().IsLoopback() {
 			ranges = append(ranges, single(prefix.Addr()))

@@ -11,8 +11,8 @@ const (
 	ipv4Mark = "/4"
 	ipv6Mark = "/6"
 
-	// maxFlagBytes keeps both flags inside the shortest command line, Windows's 32 KiB.
-	maxFlagBytes = 12 << 10
+	// maxFlagBytes keeps a flag inside Linux's limit on one argument, 128 KiB.
+	maxFlagBytes = 120 << 10
 )
 
 // nat64Mark starts the IPv6 addresses that a translator turns into IPv4 ones (64:ff9b::/96).
@@ -26,9 +26,9 @@ type Rules struct {
 	Allow []string
 	// Deny must not match. It is empty if nothing is denied.
 	Deny string
-	// CheckResolved says that --deny-net lacks some denied addresses, so the
-	// gateway must resolve names and check the answers itself.
-	CheckResolved bool
+	// NamesOverIPv4 is set if an IPv6 range is denied. Only --deny-net sees the
+	// addresses that a name resolves to, and it cannot hold such a range.
+	NamesOverIPv4 bool
 }
 
 // Rules compiles the exact form of a policy that grants something.
@@ -39,7 +39,10 @@ func (p Policy) Rules() Rules {
 	}
 	if deny := p.terms.deny; len(deny) > 0 {
 		rules.Deny = strings.ReplaceAll(deny.regexp(), ipv4Mark, "(?:"+ipv4Mark+"|"+nat64Mark+")")
-		_, rules.CheckResolved = deny.denyEntries()
+		rules.NamesOverIPv4 = slices.ContainsFunc(deny, func(p pattern) bool {
+			r, ok := p.hosts.(addressRange)
+			return ok && r.isIPv6Range()
+		})
 	}
 	return rules
 }
@@ -57,51 +60,70 @@ func (p Policy) Flags() []string {
 			break
 		}
 	}
-	if entries, _ := p.terms.deny.denyEntries(); entries != "" {
-		flags = append(flags, "--deny-net="+entries)
+	if p.terms.denyEntries != "" {
+		flags = append(flags, "--deny-net="+p.terms.denyEntries)
 	}
 	return flags
 }
 
 // allowEntries covers the list, or is empty if only a bare --allow-net does.
 func (l list) allowEntries() string {
-	var all []string
+	var entries entrySet
 	for _, p := range l {
-		hosts, _ := p.hosts.entries()
-		if len(hosts) == 0 {
+		if hosts, _ := p.hosts.entries(); len(hosts) == 0 || !entries.add(hosts, p.port) {
 			return ""
 		}
-		all = p.appendEntries(all, hosts)
 	}
-	slices.Sort(all)
-	if entries := strings.Join(slices.Compact(all), ","); len(entries) <= maxFlagBytes {
-		return entries
-	}
-	return ""
+	return entries.String()
 }
 
-// denyEntries holds the patterns that translate exactly, as far as they fit.
-func (l list) denyEntries() (entries string, lacksAddresses bool) {
-	var all []string
-	size := 0
+// denyEntries holds the patterns that translate exactly. The IPv4 ones must
+// all be there, or a name could lead to an address that is left out.
+func (l list) denyEntries() (string, error) {
+	var entries entrySet
+	var names list
 	for _, p := range l {
-		hosts, exact := p.hosts.entries()
-		joined := strings.Join(p.appendEntries(nil, hosts), ",")
-		if exact && size+len(joined) < maxFlagBytes {
-			all = append(all, joined)
-			size += len(joined) + 1
-		} else if strings.HasPrefix(p.hosts.regexp(), "/") {
-			lacksAddresses = true
+		if _, isName := p.hosts.(nameSet); isName {
+			names = append(names, p)
+			continue
+		}
+		switch hosts, exact := p.hosts.entries(); {
+		case len(hosts) == 0:
+		case !exact:
+			return "", fmt.Errorf("network pattern %q: it denies more than %d separate ranges; use a wider one", p, maxExpansion)
+		case !entries.add(hosts, p.port):
+			return "", fmt.Errorf("the denied addresses take more than %d KiB to list; use wider ranges", maxFlagBytes>>10)
 		}
 	}
-	return strings.Join(all, ","), lacksAddresses
+	for _, p := range names {
+		if hosts, exact := p.hosts.entries(); exact && !entries.add(hosts, p.port) {
+			break // the gateway still denies the rest
+		}
+	}
+	return entries.String(), nil
 }
 
-func (p pattern) appendEntries(entries, hosts []string) []string {
+// entrySet collects the entries of one flag.
+type entrySet struct {
+	entries []string
+	size    int
+}
+
+// add reports whether the entries fitted.
+func (s *entrySet) add(hosts []string, port uint16) bool {
 	for _, host := range hosts {
-		entries = append(entries, withPort(host, p.port))
+		entry := withPort(host, port)
+		if s.size += len(entry) + 1; s.size > maxFlagBytes {
+			return false
+		}
+		s.entries = append(s.entries, entry)
 	}
-	return entries
+	return true
+}
+
+func (s *entrySet) String() string {
+	slices.Sort(s.entries)
+	return strings.Join(slices.Compact(s.entries), ",")
 }
 
 func (l list) regexp() string {

@@ -9,7 +9,7 @@ import (
 )
 
 // maxExpansion is how many ranges one pattern may add to a flag.
-const maxExpansion = 256
+const maxExpansion = 1024
 
 var errNotFourParts = errors.New("an IPv4 address has four decimal parts, as in 10.0.*.*")
 
@@ -43,7 +43,7 @@ func parseIPv4(labels []string) (hostSet, error) {
 			return nil, fmt.Errorf("%q matches no number from 0 to 255 (written without leading zeros)", label)
 		}
 	}
-	if prefixes, exact := glob.prefixes(); exact && len(prefixes) == 1 {
+	if prefixes, exact := glob.prefixes(1); exact {
 		return addressRange{prefixes[0]}, nil
 	}
 	return glob, nil
@@ -65,16 +65,16 @@ func blocksMatching(label string, b block) []block {
 	return blocks
 }
 
-// prefixes covers the pattern. Where that would take too many, it stops at an
+// prefixes covers the pattern. Where that would take more than limit, it stops at an
 // earlier part and so covers more.
-func (g *ipv4Glob) prefixes() (prefixes []netip.Prefix, exact bool) {
+func (g *ipv4Glob) prefixes(limit int) (prefixes []netip.Prefix, exact bool) {
 	last := 3
 	for last > 0 && g.parts[last][0].bits == 0 {
 		last--
 	}
 	stems := [][4]byte{{}}
 	for i := 0; i <= last; i++ {
-		if len(stems)*len(g.parts[i]) > maxExpansion {
+		if len(stems)*len(g.parts[i]) > limit {
 			return prefixes, false
 		}
 		prefixes = nil
@@ -83,6 +83,9 @@ func (g *ipv4Glob) prefixes() (prefixes []netip.Prefix, exact bool) {
 			for _, b := range g.parts[i] {
 				stem[i] = b.base
 				prefixes = append(prefixes, netip.PrefixFrom(netip.AddrFrom4(stem), 8*i+b.bits))
+				if i == last {
+					continue
+				}
 				for offset := range 1 << (8 - b.bits) {
 					stem[i] = b.base + byte(offset)
 					longer = append(longer, stem)
@@ -109,7 +112,7 @@ func (g *ipv4Glob) regexp() string {
 }
 
 func (g *ipv4Glob) entries() ([]string, bool) {
-	prefixes, exact := g.prefixes()
+	prefixes, exact := g.prefixes(maxExpansion)
 	entries := make([]string, len(prefixes))
 	for i, prefix := range prefixes {
 		entries[i] = addressRange{prefix}.String()

@@ -16,7 +16,8 @@ const (
 	maxLabelBytes = 63
 	maxNameBytes  = 253
 	// maxStars bounds the backtracking of the gateway's regular expressions.
-	maxStars = 3
+	maxStars  = 3
+	labelByte = "[^.:/]"
 )
 
 var (
@@ -93,9 +94,15 @@ func parseName(labels []string) (hostSet, error) {
 
 func (n nameSet) String() string { return n.name }
 
-var globToRegexp = strings.NewReplacer(".", `\.`, "*", "[^.:/]*")
-
-func (n nameSet) regexp() string { return globToRegexp.Replace(n.name) }
+func (n nameSet) regexp() string {
+	labels := strings.Split(n.name, ".")
+	for i, label := range labels {
+		if labels[i] = strings.ReplaceAll(label, "*", labelByte+"*"); label == "*" {
+			labels[i] = labelByte + "+"
+		}
+	}
+	return strings.Join(labels, `\.`)
+}
 
 func (n nameSet) entries() ([]string, bool) {
 	if n.name == "unix" || n.name == "vsock" {

@@ -18,10 +18,11 @@ type Policy struct{ terms *terms }
 
 // terms admit a destination that is on every allow list and not on the deny list.
 type terms struct {
-	allow []list // outermost first
-	deny  list
-	key   string
-	err   error
+	allow       []list // outermost first
+	deny        list
+	denyEntries string
+	key         string
+	err         error
 }
 
 // list is a sorted set of patterns.
@@ -87,7 +88,7 @@ func (p Policy) Key() string {
 	return p.terms.key
 }
 
-// DeniesAll reports whether the policy grants nothing. An invalid one does not.
+// DeniesAll reports whether the policy grants nothing. An invalid one grants nothing.
 func (p Policy) DeniesAll() bool { return p.Key() == "" }
 
 // Err says why the policy is invalid, or is nil.
@@ -109,6 +110,10 @@ func (p Policy) String() string {
 func invalid(err error) Policy { return Policy{&terms{err: err}} }
 
 func newPolicy(allow []list, deny list) Policy {
+	denyEntries, err := deny.denyEntries()
+	if err != nil {
+		return invalid(err)
+	}
 	lists := make([]string, len(allow))
 	for i, l := range allow {
 		lists[i] = l.String()
@@ -120,7 +125,7 @@ func newPolicy(allow []list, deny list) Policy {
 	if len(deny) > 0 {
 		key += " except " + deny.String()
 	}
-	return Policy{&terms{allow: allow, deny: deny, key: key}}
+	return Policy{&terms{allow: allow, deny: deny, denyEntries: denyEntries, key: key}}
 }
 
 func parseList(texts []string) (list, error) {
