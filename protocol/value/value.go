@@ -1,63 +1,46 @@
 // Package value carries Go values to and from JavaScript as msgpack.
+//
+// A value crosses as encoding/json would see it, except that bytes, times, large integers, NaN and the infinities keep
+// their meaning. docs/values.md has the mapping; the worker's half is in bootstrap_js/src/values.
 package value
 
-import (
-	"encoding/binary"
-	"encoding/json"
+import "cmp"
+
+const (
+	defaultMaxBytes = 64 << 20
+	defaultMaxDepth = 1000
 )
 
-// Limits bounds one value.
-type Limits struct{ MaxBytes, MaxDepth int }
+// Limits bounds one value, or one argument list.
+type Limits struct {
+	MaxBytes int // its encoded size; zero means 64 MiB
+	MaxDepth int // how many arrays and objects may nest; zero means 1,000
+}
 
-// Format tells the worker which rules to encode a result by.
+func (l Limits) orDefaults() Limits {
+	return Limits{cmp.Or(l.MaxBytes, defaultMaxBytes), cmp.Or(l.MaxDepth, defaultMaxDepth)}
+}
+
+// Format tells the worker which rules to encode a result by. The zero Format follows JSON.stringify.
 type Format uint8
+
+const (
+	nativeFormat Format = iota
+	rowFormat
+)
 
 // FormatOf returns the format for a result that will be decoded into a T.
 func FormatOf[T any]() Format {
 	if _, ok := any((*T)(nil)).(*Row); ok {
-		return 2
+		return rowFormat
 	}
-	return 0
+	return nativeFormat
 }
 
-// JSONArgs is a whole argument list as a JSON array.
+// JSONArgs, as the only argument of a call, is the whole argument list as a JSON array.
 type JSONArgs []byte
 
-// Row is a result under the rules of SQL.
+// Row is a result under the rules of SQL: an undefined member is null, a Map is a list of pairs, and NaN, the
+// infinities and functions are errors. Value holds nil, bool, float64, int64 or *big.Int (from a BigInt), string,
+// []byte, time.Time, []any or map[string]any.
 type Row struct{ Value any }
-
-// Error says which part of a value cannot cross, and why.
-type Error struct{ Path, Reason string }
-
-func (e *Error) Error() string { return e.Path + ": " + e.Reason }
-
-// AppendArgs appends an argument list.
-func AppendArgs(dst []byte, args []any, l Limits) ([]byte, error) {
-	if len(args) == 1 {
-		if list, ok := args[0].(JSONArgs); ok {
-			return Append(dst, json.RawMessage(list), l)
-		}
-	}
-	return Append(dst, append([]any{}, args...), l)
-}
-
-// Append appends one value.
-func Append(dst []byte, v any, _ Limits) ([]byte, error) {
-	text, err := json.Marshal(v)
-	if err != nil {
-		return dst, &Error{"$", err.Error()}
-	}
-	dst = binary.BigEndian.AppendUint32(append(dst, 0xc9), uint32(len(text)))
-	return append(append(dst, 1), text...), nil
-}
-
-// Decode stores one value in what into points to.
-func Decode(data []byte, into any, _ Limits) error {
-	if row, ok := into.(*Row); ok {
-		into = &row.Value
-	}
-	if err := json.Unmarshal(data[min(6, len(data)):], into); err != nil {
-		return &Error{"$", err.Error()}
-	}
-	return nil
-}

@@ -1,0 +1,89 @@
+// The built-ins that the codec uses, taken before any script can patch them.
+
+type Test<T> = (value: unknown) => value is T;
+
+// These ask V8 what a value is, so they hold across realms and cannot be fooled.
+interface Core {
+  isAnyArrayBuffer: Test<ArrayBufferLike>;
+  isBigIntObject: Test<object>;
+  isBooleanObject: Test<object>;
+  isDataView: Test<DataView>;
+  isDate: Test<Date>;
+  isMap: Test<Map<unknown, unknown>>;
+  isNumberObject: Test<object>;
+  isSet: Test<Set<unknown>>;
+  isStringObject: Test<object>;
+  /** The length of a string in UTF-8. */
+  byteLength(text: string): number;
+  /** One character for each byte. */
+  encodeBinaryString(bytes: Uint8Array): string;
+}
+
+const internals = Deno as unknown as { internal: symbol } & Record<symbol, { core: Core }>;
+export const core: Core = { ...internals[internals.internal].core };
+
+function uncurry<This, Args extends unknown[], Result>(
+  method: (this: This, ...args: Args) => Result,
+): (self: This, ...args: Args) => Result {
+  return Function.prototype.call.bind(method);
+}
+
+function getter<Result>(prototype: object, name: PropertyKey): (self: object) => Result {
+  return uncurry(Object.getOwnPropertyDescriptor(prototype, name)!.get!);
+}
+
+export const { ArrayBuffer, BigInt, DataView, Map, Number, String, Uint8Array, WeakMap } = globalThis;
+export const { isArray } = Array;
+export const { floor, max, min } = Math;
+export const { defineProperty, getPrototypeOf, hasOwn, setPrototypeOf } = Object;
+export const { apply } = Reflect;
+export const { fromCharCode } = String;
+export const { toStringTag } = Symbol;
+export const quote: (text: string) => string = JSON.stringify;
+
+// Inside a for-in loop V8 answers this one, unlike Object.hasOwn, without a lookup.
+export const hasOwnProperty = uncurry(Object.prototype.hasOwnProperty);
+export const charCodeAt = uncurry(String.prototype.charCodeAt);
+export const substring = uncurry(String.prototype.substring);
+export const execRegExp = uncurry(RegExp.prototype.exec);
+export const timeOf = uncurry(Date.prototype.getTime);
+export const booleanOf = uncurry(Boolean.prototype.valueOf);
+export const bigIntOf = uncurry(BigInt.prototype.valueOf);
+export const forEachInSet = uncurry(Set.prototype.forEach);
+export const forEachInMap = uncurry(Map.prototype.forEach);
+export const mapHas = uncurry(Map.prototype.has);
+export const mapGet = uncurry(Map.prototype.get);
+export const mapSet = uncurry(Map.prototype.set);
+export const weakGet = uncurry(WeakMap.prototype.get);
+export const weakSet = uncurry(WeakMap.prototype.set);
+
+const typedArray = getPrototypeOf(Uint8Array.prototype);
+/** Such as "Float32Array"; undefined for anything that is not a typed array. */
+export const typedArrayName = getter<string | undefined>(typedArray, toStringTag);
+export const lengthOf = getter<number>(typedArray, "length");
+export const bufferOf = getter<ArrayBufferLike>(typedArray, "buffer");
+export const offsetOf = getter<number>(typedArray, "byteOffset");
+export const copyInto = uncurry(Uint8Array.prototype.set);
+
+const viewBuffer = getter<ArrayBufferLike>(DataView.prototype, "buffer");
+const viewOffset = getter<number>(DataView.prototype, "byteOffset");
+const viewLength = getter<number>(DataView.prototype, "byteLength");
+
+export function bytesOfView(view: DataView): Uint8Array {
+  return new Uint8Array(viewBuffer(view), viewOffset(view), viewLength(view));
+}
+
+/** Like subarray, which asks a patchable constructor. */
+export function slice(bytes: Uint8Array, start: number, size: number): Uint8Array {
+  return new Uint8Array(bufferOf(bytes), offsetOf(bytes) + start, size);
+}
+
+/** An array with no prototype, so that filling it meets no setter. */
+export function bareArray<T>(): T[] {
+  return setPrototypeOf([], null);
+}
+
+const textEncoder = new TextEncoder();
+const textDecoder = new TextDecoder("utf-8", { ignoreBOM: true });
+export const encodeUTF8 = textEncoder.encodeInto.bind(textEncoder);
+export const decodeUTF8 = textDecoder.decode.bind(textDecoder);

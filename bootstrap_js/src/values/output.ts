@@ -1,0 +1,36 @@
+import { ArrayBuffer, copyInto, DataView, max, slice, Uint8Array } from "./intrinsics.ts";
+
+const initialCapacity = 16 << 10;
+const keptCapacity = 4 << 20;
+const slack = 1 << 10;
+
+/** A growing buffer. Growing replaces `bytes` and `view`. */
+export class Output {
+  bytes!: Uint8Array;
+  view!: DataView;
+  length = 0;
+  capacity = 0;
+
+  constructor() {
+    this.#resize(initialCapacity);
+  }
+
+  /** Makes room for `size` more bytes. */
+  reserve(size: number): void {
+    if (this.length + size > this.capacity) this.#resize(max(this.length + size + slack, 2 * this.capacity));
+  }
+
+  /** Gives back the memory that a large value took, once that has been sent. */
+  shrink(): void {
+    if (this.capacity > keptCapacity && this.length <= initialCapacity) this.#resize(initialCapacity);
+  }
+
+  #resize(capacity: number): void {
+    const buffer = new ArrayBuffer(capacity);
+    const bytes = new Uint8Array(buffer);
+    if (this.length > 0) copyInto(bytes, slice(this.bytes, 0, this.length));
+    this.bytes = bytes;
+    this.view = new DataView(buffer);
+    this.capacity = capacity;
+  }
+}
