@@ -65,36 +65,47 @@ func blocksMatching(label string, b block) []block {
 	return blocks
 }
 
-// prefixes covers the pattern. Where that would take more than limit, it stops at an
-// earlier part and so covers more.
+// prefixes covers the pattern. Where that would take more than limit, it
+// treats the last parts as * and so covers more.
 func (g *ipv4Glob) prefixes(limit int) (prefixes []netip.Prefix, exact bool) {
-	last := 3
-	for last > 0 && g.parts[last][0].bits == 0 {
-		last--
-	}
-	stems := [][4]byte{{}}
-	for i := 0; i <= last; i++ {
-		if len(stems)*len(g.parts[i]) > limit {
-			return prefixes, false
+	exact = true
+	for last := 3; last >= 0; last-- {
+		if g.parts[last][0].bits == 0 {
+			continue
 		}
-		prefixes = nil
-		var longer [][4]byte
-		for _, stem := range stems {
-			for _, b := range g.parts[i] {
-				stem[i] = b.base
-				prefixes = append(prefixes, netip.PrefixFrom(netip.AddrFrom4(stem), 8*i+b.bits))
-				if i == last {
-					continue
-				}
-				for offset := range 1 << (8 - b.bits) {
-					stem[i] = b.base + byte(offset)
-					longer = append(longer, stem)
-				}
-			}
+		count := int64(len(g.parts[last]))
+		for _, blocks := range g.parts[:last] {
+			count *= int64(len(values(blocks)))
 		}
-		stems = longer
+		if count <= int64(limit) {
+			return g.expand([4]byte{}, 0, last), exact
+		}
+		exact = false
 	}
-	return prefixes, true
+	return []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0)}, exact
+}
+
+func (g *ipv4Glob) expand(stem [4]byte, part, last int) (prefixes []netip.Prefix) {
+	if part == last {
+		for _, b := range g.parts[part] {
+			stem[part] = b.base
+			prefixes = append(prefixes, netip.PrefixFrom(netip.AddrFrom4(stem), 8*part+b.bits))
+		}
+		return prefixes
+	}
+	for _, stem[part] = range values(g.parts[part]) {
+		prefixes = append(prefixes, g.expand(stem, part+1, last)...)
+	}
+	return prefixes
+}
+
+func values(blocks []block) (all []byte) {
+	for _, b := range blocks {
+		for offset := range 1 << (8 - b.bits) {
+			all = append(all, b.base+byte(offset))
+		}
+	}
+	return all
 }
 
 func (g *ipv4Glob) String() string { return g.text }

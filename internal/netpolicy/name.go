@@ -83,6 +83,9 @@ func globMatches(glob, text string) bool {
 
 func parseName(labels []string) (hostSet, error) {
 	name := strings.Join(labels, ".")
+	if name == "*" {
+		return nil, errors.New("it has no name before the final dot; * alone stands for any host")
+	}
 	if len(name) > maxNameBytes {
 		return nil, fmt.Errorf("the name is longer than %d bytes", maxNameBytes)
 	}
