@@ -2,9 +2,17 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"unicode"
+
+	"golang.org/x/term"
 )
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
 
 // printable makes text from a script or a server safe to show on one line of a
 // terminal: control characters are spelled out, so they cannot move the

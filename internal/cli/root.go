@@ -50,11 +50,11 @@ func Main() int {
 	defer stop()
 	// The first signal asks for an orderly stop; a second one ends the process.
 	context.AfterFunc(ctx, stop)
-	return execute(ctx, newRootCommand())
-}
 
-func execute(ctx context.Context, root *cobra.Command) int {
+	root := newRootCommand()
 	root.InitDefaultCompletionCmd()
+	root.SetArgs(shieldNegativeNumbers(root, os.Args[1:]))
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return explainFlagError(err) })
 	started := false
 	prepare(root, func() { started = true })
 

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -77,6 +80,38 @@ func namedArgs(names ...string) cobra.PositionalArgs {
 	}
 }
 
+// shieldNegativeNumbers puts a space before each argument such as -1, which
+// JSON ignores, so that it is not taken for a flag.
+func shieldNegativeNumbers(root *cobra.Command, args []string) []string {
+	cmd, _, _ := root.Find(args)
+	shielded, isValue := slices.Clone(args), false
+	for i, arg := range args {
+		if !isValue && strings.HasPrefix(arg, "-") && json.Valid([]byte(arg)) {
+			shielded[i] = " " + arg
+		}
+		name, isFlag := strings.CutPrefix(arg, "--")
+		flag := cmd.Flag(name)
+		isValue = isFlag && flag != nil && flag.NoOptDefVal == ""
+	}
+	return shielded
+}
+
+// explainFlagError says what a flag takes, in place of the words of Go's parsers.
+func explainFlagError(err error) error {
+	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if !ok {
+		return err
+	}
+	wanted, known := map[string]string{
+		"int": "a whole number", "duration": "a duration with its unit, such as 500ms or 2s",
+		"bool": "true or false", "true|false": "true or false",
+	}[invalid.GetFlag().Value.Type()]
+	if !known {
+		return err
+	}
+	return fmt.Errorf("--%s is %q: it must be %s", invalid.GetFlag().Name, invalid.GetValue(), wanted)
+}
+
 const commandLineOnly = "command-line-only"
 
 // ignoreEnvironment is for flags that say what to create or replace. A
@@ -99,7 +134,7 @@ func applyEnvironment(flags *pflag.FlagSet) (err error) {
 			return
 		}
 		if setErr := flags.Set(flag.Name, value); setErr != nil {
-			err = fmt.Errorf("%s: %w", name, setErr)
+			err = fmt.Errorf("%s: %w", name, explainFlagError(setErr))
 		}
 	})
 	return err
