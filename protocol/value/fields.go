@@ -17,7 +17,8 @@ type field struct {
 	info   *typeInfo
 	tagged bool
 
-	omitEmpty, omitZero, quoted bool
+	omitEmpty, quoted bool
+	omitZero          func(reflect.Value) bool // nil without the option
 }
 
 func (seen describer) describeFields(info *typeInfo) {
@@ -30,7 +31,7 @@ func (seen describer) describeFields(info *typeInfo) {
 		f.quoted = f.quoted && quotable(f.info)
 		names[i] = f.name
 		info.byName[f.name], info.byFold[string(appendFolded(nil, []byte(f.name)))] = f, f
-		info.mayOmit = info.mayOmit || f.omitEmpty || f.omitZero || len(f.index) > 1
+		info.mayOmit = info.mayOmit || f.omitEmpty || f.omitZero != nil || len(f.index) > 1
 	}
 	info.shape = newShape(names)
 }
@@ -91,8 +92,10 @@ func candidates(t reflect.Type, index []int, outer []reflect.Type) []field {
 			typ:       declared.Type,
 			tagged:    validTagName.MatchString(parts[0]),
 			omitEmpty: slices.Contains(parts[1:], "omitempty"),
-			omitZero:  slices.Contains(parts[1:], "omitzero"),
 			quoted:    slices.Contains(parts[1:], "string"),
+		}
+		if slices.Contains(parts[1:], "omitzero") {
+			f.omitZero = zeroTest(f.typ)
 		}
 		if f.tagged {
 			f.name = parts[0]
@@ -128,7 +131,7 @@ func (f *field) in(parent reflect.Value) (reflect.Value, bool) {
 	if err != nil { // behind a nil embedded pointer
 		return v, false
 	}
-	omitted := f.omitEmpty && isEmpty(v) || f.omitZero && isZero(v)
+	omitted := f.omitEmpty && isEmpty(v) || f.omitZero != nil && f.omitZero(v)
 	return v, !omitted
 }
 
@@ -144,21 +147,20 @@ func isEmpty(v reflect.Value) bool {
 
 type zeroer interface{ IsZero() bool }
 
-func isZero(v reflect.Value) bool {
-	zeroerType := reflect.TypeFor[zeroer]()
-	switch {
-	case v.Type().Implements(zeroerType):
-		if v.Kind() == reflect.Interface && !v.IsNil() {
-			v = v.Elem()
+// zeroTest returns how omitzero judges a type: by its IsZero method, if it has one.
+func zeroTest(t reflect.Type) func(reflect.Value) bool {
+	switch zeroerType := reflect.TypeFor[zeroer](); {
+	case t.Implements(zeroerType):
+		return func(v reflect.Value) bool {
+			if v.Kind() == reflect.Interface {
+				v = v.Elem()
+			}
+			return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() || v.Interface().(zeroer).IsZero()
 		}
-		if (v.Kind() == reflect.Interface || v.Kind() == reflect.Pointer) && v.IsNil() {
-			return true
-		}
-		return v.Interface().(zeroer).IsZero()
-	case reflect.PointerTo(v.Type()).Implements(zeroerType):
-		return addressOf(v).Interface().(zeroer).IsZero()
+	case reflect.PointerTo(t).Implements(zeroerType):
+		return func(v reflect.Value) bool { return addressOf(v).Interface().(zeroer).IsZero() }
 	}
-	return v.IsZero()
+	return reflect.Value.IsZero
 }
 
 // addressOf returns a pointer to v, or to a copy if v has no address.
