@@ -22,8 +22,16 @@ export function nodeProcess(): Builtin {
 /** The built-in called name, with or without its "node:" prefix. */
 export function findBuiltin(name: string): Builtin | undefined {
   nodeProcess();
-  return getBuiltinModule(name);
+  const builtin = getBuiltinModule(name);
+  if (builtin) handedOut.add(builtin);
+  return builtin;
 }
+
+const handedOut = new WeakSet<object>();
+define(handedOut, "add", handedOut.add);
+
+/** Whether value is one of Node's modules, rather than something that a script made. */
+export const isBuiltin: (value: object) => boolean = handedOut.has.bind(handedOut);
 
 /** A copy of a built-in's members, taken on first use, so that later changes by a script do not reach us. */
 function lazyCopy<T>(name: string): () => T {

@@ -3,7 +3,15 @@
 import { nodeVM } from "./builtins.ts";
 import { describe } from "./globals.ts";
 import { dynamicImporter, hasImports } from "./imports.ts";
-import { apply, define, deleteProperty, evalContext, getOwnPropertyDescriptor, type Table } from "./intrinsics.ts";
+import {
+  apply,
+  define,
+  deleteProperty,
+  evalContext,
+  exec,
+  getOwnPropertyDescriptor,
+  type Table,
+} from "./intrinsics.ts";
 import type { Names } from "./names.ts";
 import type { Scope } from "./scope.ts";
 import type { Script } from "./script.ts";
@@ -18,6 +26,7 @@ export function runClassic(scope: Scope, script: Script): Names | undefined {
     for (const name in variables) deleteProperty(global, name);
     return undefined;
   }
+  aliasUMD(global, script.code, module.exports);
   return {
     exports: module.exports,
     topLevelThis: global,
@@ -29,6 +38,17 @@ export function runClassic(scope: Scope, script: Script): Names | undefined {
       return value !== global[name] || (now && value !== before[name]?.value) ? value : undefined;
     },
   };
+}
+
+/**
+ * A UMD wrapper sees `module` and so skips its global, such as CryptoJS. Functions below it that were written for an
+ * engine without CommonJS, and callers too, know the library by that name.
+ */
+function aliasUMD(global: Table<unknown>, code: string, exports: unknown): void {
+  const wrapper = /\bdefine\.amd\b[^]{0,400}?[\w)](?:\.(?!exports\b)([\w$]+)|\[["']([\w$]+)["']\])\s*=(?![=>])/;
+  const match = exec(wrapper, code);
+  const name = match?.[1] ?? match?.[2];
+  if (name && !(name in global)) define(global, name, exports);
 }
 
 /** Reading a lazy global would load it, so it is read only if the script may have declared the name again. */
@@ -56,7 +76,7 @@ function runScript(scope: Scope, script: Script): boolean {
 }
 
 export function compileScript(scope: Scope, script: Script) {
-  const importModuleDynamically = dynamicImporter(scope, script);
+  const importModuleDynamically = dynamicImporter(script.code, scope.context);
   return new (nodeVM().Script)(script.code, { filename: script.url, importModuleDynamically });
 }
 
@@ -65,7 +85,7 @@ export function compileFunctionBody(scope: Scope, script: Script): () => Names {
   const options = {
     filename: script.url,
     parsingContext: scope.context,
-    importModuleDynamically: dynamicImporter(scope, script),
+    importModuleDynamically: dynamicImporter(script.code, scope.context),
   };
   const body = nodeVM().compileFunction(script.code, ["module", "exports", "__filename", "__dirname"], options);
   return () => {
@@ -77,6 +97,7 @@ export function compileFunctionBody(scope: Scope, script: Script): () => Names {
 
 function commonJS(scope: Scope, script: Script) {
   const module = scope.evaluate("({ exports: {} })") as { exports: unknown };
+  define(module, "require", scope.global.require);
   const variables = { __proto__: null, module, exports: module.exports, __filename: script.filename, __dirname: "." };
   return { module, variables: variables as Table<unknown> };
 }

@@ -1,53 +1,61 @@
 // Runs a source as an ES module.
 
 import { nodeVM } from "./builtins.ts";
-import { dynamicImporter, hasImports, linkBuiltin } from "./imports.ts";
-import type { Table } from "./intrinsics.ts";
+import { builtinAsModule, dynamicImporter, hasImports, importMeta } from "./imports.ts";
+import { deleteProperty, ownKeys, type Table } from "./intrinsics.ts";
 import type { Names } from "./names.ts";
 import type { Scope } from "./scope.ts";
 import type { Script } from "./script.ts";
 import { forget, remember } from "./stack.ts";
 
-// Appended to the module, to reach the top-level functions that it does not export.
+const { Blob, URL: { createObjectURL } } = globalThis;
+
+// Appended to the module, to reach the top-level functions that it does not export. It also touches import.meta,
+// which node:vm fills on first use, and only until the wrapper is collected.
 const lookupExport = " lookup";
-const lookupCode = `\n;const $denopool = ($name) => eval($name); export { $denopool as "${lookupExport}" };`;
+const lookupCode = `\n;import.meta.url; const $denopool = ($denopool) => eval($denopool);
+export { $denopool as "${lookupExport}" };`;
 
 export function compileModule(scope: Scope, script: Script, suffix = "") {
   return new (nodeVM().SourceTextModule)(script.code + suffix, {
     identifier: script.url,
     context: scope.context,
-    importModuleDynamically: dynamicImporter(scope, script),
-    initializeImportMeta: importMetaOf(script.filename),
+    importModuleDynamically: dynamicImporter(script.code, scope.context),
+    initializeImportMeta: importMeta({ url: `file:///${script.filename}`, main: false }),
   });
 }
 
-function importMetaOf(filename: string) {
-  return (meta: ImportMeta) => {
-    meta.url = `file:///${filename}`;
-    meta.main = false;
-  };
+async function evaluateInVM(scope: Scope, script: Script): Promise<Table<unknown>> {
+  const module = compileModule(scope, script, lookupCode);
+  try {
+    await module.link((specifier) => builtinAsModule(specifier, scope.context));
+    await module.evaluate();
+    return module.namespace as Table<unknown>;
+  } finally {
+    // node:vm keeps for ever the wrapper of a module that uses import(). Emptied, it does not keep the context too.
+    const fields = ownKeys(module);
+    for (let i = 0; i < fields.length; i++) deleteProperty(module, fields[i]);
+  }
+}
+
+/** Deno's own loader never frees a module, but it is quick to start, and gets at most one module of a worker. */
+function evaluateInDeno(script: Script): Promise<Table<unknown>> {
+  forget(script.url);
+  script.url = createObjectURL(new Blob([script.code, lookupCode], { type: "text/javascript" }));
+  remember(script);
+  return import(script.url);
 }
 
 export async function runModule(scope: Scope, script: Script): Promise<Names> {
-  let namespace: Table<unknown>;
-  if (scope.context || hasImports(script.code)) {
-    const module = compileModule(scope, script, lookupCode);
-    await module.link((specifier) => linkBuiltin(scope, specifier));
-    await module.evaluate();
-    namespace = module.namespace as Table<unknown>;
-  } else {
-    // Deno's own loader never frees a module, but it is quick to start and takes only one module per worker.
-    forget(script.url);
-    script.url = URL.createObjectURL(new Blob([script.code, lookupCode], { type: "text/javascript" }));
-    remember(script);
-    namespace = await import(script.url);
-  }
+  const needsVM = scope.context || hasImports(script.code);
+  const namespace = await (needsVM ? evaluateInVM(scope, script) : evaluateInDeno(script));
   const lookup = namespace[lookupExport] as (name: string) => unknown;
   return {
     exports: namespace,
     topLevelThis: namespace,
     topLevel(name) {
-      if (name === "$denopool") return undefined;
+      // A bundler has mixed and renamed the top-level names of many files.
+      if (name === "$denopool" || (script.map && !script.transpiled)) return undefined;
       const value = lookup(name);
       return name in scope.global && value === scope.global[name] ? undefined : value;
     },

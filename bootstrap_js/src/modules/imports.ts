@@ -1,10 +1,11 @@
 // Serves import statements and import() expressions, which can reach Node's built-ins and nothing else.
+// node:vm never frees the callbacks that it is given, so none of them may hold a scope.
 
 import type { Module } from "node:vm";
 import { findBuiltin, nodeVM, unresolved } from "./builtins.ts";
-import { exec, keys } from "./intrinsics.ts";
-import type { Scope } from "./scope.ts";
-import type { Script } from "./script.ts";
+import { exec, keys, type Table } from "./intrinsics.ts";
+
+const { WeakRef } = globalThis;
 
 /** Whether code seems to import something, and so needs node:vm's hooks. A wrong yes costs only start-up time. */
 export function hasImports(code: string): boolean {
@@ -12,33 +13,39 @@ export function hasImports(code: string): boolean {
   return exec(pattern, code) !== null;
 }
 
-export function linkBuiltin(scope: Scope, specifier: string): Module {
+/** A module that exports a built-in's members. A vm.SyntheticModule would keep its context alive for ever. */
+export function builtinAsModule(specifier: string, context: object | undefined): Module {
   const builtin = findBuiltin(specifier);
   if (!builtin) throw unresolved(specifier, "ERR_MODULE_NOT_FOUND");
-  const members: Record<string, unknown> = { default: builtin };
+  // A getter that needs a permission must not block the other members.
+  let code = "const $all = import.meta.builtin, $get = (name) => { try { return $all[name] } catch {} };" +
+    "export default $all;";
   const names = keys(builtin);
   for (let i = 0; i < names.length; i++) {
-    try {
-      members[names[i]] ??= builtin[names[i]];
-    } catch {
-      // A getter that needs a permission must not block the other members.
-      members[names[i]] = undefined;
+    if (names[i] !== "default" && exec(/^\w+$/, names[i])) {
+      code += `const $${i} = $get("${names[i]}"); export { $${i} as ${names[i]} };`;
     }
   }
-  const exported = keys(members);
-  const module = new (nodeVM().SyntheticModule)(exported, () => {
-    for (let i = 0; i < exported.length; i++) module.setExport(exported[i], members[exported[i]]);
-  }, { context: scope.context });
-  return module;
+  return new (nodeVM().SourceTextModule)(code, { context, initializeImportMeta: importMeta({ builtin }) });
 }
 
-/** The hook for import(), if the script has any: node:vm holds on to a hook, and so to its scope. */
-export function dynamicImporter(scope: Scope, script: Script) {
-  if (!exec(/\bimport\s*\(/, script.code)) return undefined;
+export function importMeta(members: Table<unknown>) {
+  return (meta: ImportMeta) => {
+    const names = keys(members);
+    for (let i = 0; i < names.length; i++) (meta as unknown as Table<unknown>)[names[i]] = members[names[i]];
+  };
+}
+
+/** The hook for import(), if code has any. */
+export function dynamicImporter(code: string, context: object | undefined) {
+  return exec(/\bimport\s*\(/, code) ? importInto(context && new WeakRef(context)) : undefined;
+}
+
+function importInto(context: WeakRef<object> | undefined) {
   return async (specifier: string): Promise<Module> => {
     // Deno refuses files and remote code itself, with the error that names the missing permission.
     if (exec(/^(?:file|https?|data|blob):/, specifier)) return await import(specifier);
-    const module = linkBuiltin(scope, specifier);
+    const module = builtinAsModule(specifier, context?.deref());
     await module.link(() => module);
     await module.evaluate();
     return module;

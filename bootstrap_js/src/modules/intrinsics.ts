@@ -8,7 +8,7 @@ const uncurry = Function.prototype.bind.bind(Function.prototype.call) as <This, 
 
 export const mainGlobal = globalThis;
 export const { create, getOwnPropertyNames, hasOwn, isExtensible, keys, setPrototypeOf } = Object;
-export const { apply, defineProperty, deleteProperty, getOwnPropertyDescriptor, getPrototypeOf } = Reflect;
+export const { apply, defineProperty, deleteProperty, getOwnPropertyDescriptor, getPrototypeOf, ownKeys } = Reflect;
 export const { parse: parseJSON } = JSON;
 export const { isArray } = Array;
 export const { isView } = ArrayBuffer;

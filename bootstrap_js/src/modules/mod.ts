@@ -6,11 +6,11 @@ import { runModule } from "./esmodule.ts";
 import { create, define, exec, isExtensible, isObject } from "./intrinsics.ts";
 import { listFunctions, type Names, resolve, type Target } from "./names.ts";
 import { openScope, provideGlobals, type Scope } from "./scope.ts";
-import { fromJavaScript, fromTypeScript, type Script } from "./script.ts";
+import { CompileError, fromJavaScript, fromTypeScript, type Script } from "./script.ts";
 import { forget, remember } from "./stack.ts";
 import { findSyntaxError } from "./syntax.ts";
 
-export { CompileError } from "./script.ts";
+export { CompileError };
 export { locate } from "./stack.ts";
 
 export interface ModuleSpec {
@@ -37,22 +37,29 @@ export function setUp(provided: () => PropertyDescriptorMap, context: object): v
 }
 
 /** Runs a script's top level. Fails with a CompileError, or with what the top level threw. */
-export function load({ name, filename, source }: ModuleSpec): LoadedModule | Promise<LoadedModule> {
-  const script = exec(/\.[cm]?ts$/i, filename) ? fromTypeScript(filename, source) : fromJavaScript(filename, source);
-  const scope = openScope(script.code);
-  remember(script);
+export async function load({ name, filename, source }: ModuleSpec): Promise<LoadedModule> {
+  if (exec(/\.[cm]?ts$/i, filename)) return await run(name, fromTypeScript(filename, source));
   try {
-    const names = exec(/\.m[jt]s$/i, filename) ? undefined : runClassic(scope, script);
-    return names ? loaded(name, scope, script, names) : loadModule(name, scope, script);
+    return await run(name, fromJavaScript(filename, source));
   } catch (error) {
-    forget(script.url);
-    throw error;
+    if (!(error instanceof CompileError) || exec(/\.[cm]?js$/i, filename)) throw error;
+    // Nothing names the language, and nothing has run yet.
+    let script;
+    try {
+      script = fromTypeScript(filename, source);
+    } catch {
+      throw error;
+    }
+    return await run(name, script);
   }
 }
 
-async function loadModule(name: string, scope: Scope, script: Script): Promise<LoadedModule> {
+async function run(name: string, script: Script): Promise<LoadedModule> {
+  const scope = openScope(script.code);
+  remember(script);
   try {
-    return loaded(name, scope, script, await runOtherForms(scope, script));
+    const classic = exec(/\.m[jt]s$/i, script.filename) ? undefined : runClassic(scope, script);
+    return loaded(name, scope, script, classic ?? await runOtherForms(scope, script));
   } catch (error) {
     forget(script.url);
     throw error;

@@ -1,5 +1,6 @@
 // Finds the functions of a script that has run, by name or by a path such as driver.decodeUplink.
 
+import { isBuiltin } from "./builtins.ts";
 import {
   eachMatch,
   exec,
@@ -58,7 +59,8 @@ function topLevel(names: Names, name: string): unknown {
   // The name is evaluated, so it must be nothing but an identifier.
   if (name === "this" || !exec(/^[\w$\x80-\uffff]+$/, name) || exec(/\s/, name)) return undefined;
   try {
-    return names.topLevel(name);
+    const value = names.topLevel(name);
+    return isObject(value) && isForeign(value) ? undefined : value;
   } catch {
     return undefined;
   }
@@ -114,7 +116,7 @@ export function listFunctions(names: Names, moduleName: string, code: string): s
   let level: Table<object> = newTable();
   const note = (path: string, value: unknown) => {
     if (typeof value === "function" && count++ < maxListed) found[path] = true;
-    if (isObject(value) && !isArray(value) && !isView(value) && !isGlobal(value)) level[path] ??= value;
+    if (isObject(value) && !isArray(value) && !isView(value) && !isForeign(value)) level[path] ??= value;
   };
   const noteMembers = (prefix: string, holder: unknown) => {
     for (let owner = isObject(holder) ? holder as object : null; owner; owner = ownPrototype(owner)) {
@@ -149,6 +151,7 @@ export function listFunctions(names: Names, moduleName: string, code: string): s
   return keys(found);
 }
 
-function isGlobal(value: object): boolean {
-  return hasOwn(value, "globalThis");
+/** A script may give a name to the global object or to a built-in module, but their functions are not its own. */
+function isForeign(value: object): boolean {
+  return isBuiltin(value) || hasOwn(value, "globalThis");
 }

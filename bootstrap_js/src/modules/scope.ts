@@ -2,9 +2,20 @@
 
 import { createRealm, type Realm } from "../values/mod.ts";
 import { nodeProcess, nodeVM, require } from "./builtins.ts";
-import { acceptMainRealm } from "./crossrealm.ts";
+import { bridge } from "./crossrealm.ts";
 import { denoGlobals, describe, type Descriptors, replaceable, valueOf } from "./globals.ts";
-import { define, defineProperty, eachMatch, mainGlobal, newTable, type Table } from "./intrinsics.ts";
+import {
+  define,
+  defineProperty,
+  eachMatch,
+  hasOwn,
+  isObject,
+  keys,
+  mainGlobal,
+  newTable,
+  setPrototypeOf,
+  type Table,
+} from "./intrinsics.ts";
 
 export interface Scope {
   global: Table<unknown>;
@@ -33,12 +44,13 @@ export function openScope(code: string): Scope {
   const global = (context ?? mainGlobal) as typeof globalThis & Table<unknown>;
   const scope = { global, context, realm: createRealm(global), evaluate: global.eval };
   if (context) {
-    forward(contextGlobals ??= missingFrom(global), global);
-    acceptMainRealm(global);
+    install(contextGlobals ??= forwarded(missingFrom(global)), global);
+    bridge(global as never);
   } else {
-    forward(ignoringAssignment, global);
+    install(forwarded(ignoringAssignment), global);
+    restoreProtoAccessor();
   }
-  forward(provided(), global);
+  install(forwarded(provided()), global);
   defineProperty(global, "process", replaceable("process", nodeProcess));
   define(global, "self", global);
   define(global, "global", global);
@@ -49,6 +61,19 @@ export function openScope(code: string): Scope {
 const ignoringAssignment: Descriptors = newTable();
 for (const name of ["crypto", "navigator", "closed", "caches", "localStorage", "sessionStorage", "onerror", "onload"]) {
   ignoringAssignment[name] = denoGlobals[name];
+}
+
+/** Deno disables `__proto__` in the main realm, but code written for Node sets prototypes with it. */
+function restoreProtoAccessor(): void {
+  defineProperty(Object.prototype, "__proto__", {
+    configurable: true,
+    get() {
+      return Object.getPrototypeOf(this);
+    },
+    set(prototype) {
+      if (isObject(this) && (isObject(prototype) || prototype === null)) setPrototypeOf(this, prototype);
+    },
+  });
 }
 
 let contextGlobals: Descriptors | undefined;
@@ -63,12 +88,21 @@ function missingFrom(global: object): Descriptors {
   return missing;
 }
 
-function forward(descriptors: Descriptors, global: object): void {
-  for (const name in descriptors) {
-    const descriptor = descriptors[name];
-    if (descriptor.get) defineProperty(global, name, replaceable(name, () => valueOf(descriptor)));
-    else define(global, name, descriptor.value);
+/** The same globals in a form that suits any realm, and that a script may replace. */
+function forwarded(descriptors: Descriptors): Descriptors {
+  const result: Descriptors = newTable();
+  const names = keys(descriptors);
+  for (let i = 0; i < names.length; i++) {
+    const descriptor = descriptors[names[i]];
+    result[names[i]] = hasOwn(descriptor, "get")
+      ? replaceable(names[i], () => valueOf(descriptor))
+      : { __proto__: null, value: descriptor.value, writable: true, configurable: true } as PropertyDescriptor;
   }
+  return result;
+}
+
+function install(descriptors: Descriptors, global: object): void {
+  for (const name in descriptors) defineProperty(global, name, descriptors[name]);
 }
 
 const globalName = String.raw`([A-Z]\w+|process|console)\b`;
