@@ -1,5 +1,5 @@
 // Package protocol is the wire format between the host and a worker: msgpack
-// frames, each behind a marker and a length. It knows nothing of processes.
+// frames, each behind its length. It knows nothing of processes.
 // Package value encodes what the frames carry.
 package protocol
 
@@ -53,7 +53,7 @@ const KindStray Kind = 0
 const (
 	FlagFailed   = 1 << iota // result, reply: the payload is a failure
 	FlagAnnounce             // load, run: send KindStarted first
-	FlagSpent                // result: the call left work behind, so the worker stops here
+	FlagSpent                // result: the worker is unfit for another call, and stops here
 	FlagPaused               // item: the stream now waits for KindPull
 	FlagEmpty                // reply: there is no value
 )
@@ -62,13 +62,11 @@ const (
 const (
 	ModeStream = 1 << 4 // a generator is streamed, not collected
 	ModeMute   = 1 << 5 // nobody reads console output
+	ModeStrict = 1 << 6 // if the script throws, the worker is spent
 )
 
-// marker starts every frame. Its first byte occurs in no UTF-8 text.
-const marker = "\xc1dp\xc1"
-
 const (
-	prefixSize = len(marker) + 4
+	lengthSize = 4
 	headerSize = 17 // array code, kind, id, flags and millis, each at a fixed width
 	// trailer makes Deno's line-buffered standard output send a frame in one write.
 	trailer = '\n'
@@ -94,14 +92,13 @@ func (f Frame) Append(dst []byte) []byte {
 }
 
 func (f Frame) begin(dst []byte) []byte {
-	dst = append(dst, marker...)
 	dst = append(dst, 0, 0, 0, 0, msgpcode.FixedArrayLow|5, byte(f.Kind))
 	dst = append(appendUint32(dst, msgpcode.Uint32, f.ID), f.Flags, msgpcode.Double)
 	return binary.BigEndian.AppendUint64(dst, math.Float64bits(f.Millis))
 }
 
 func end(dst []byte, start int) []byte {
-	binary.BigEndian.PutUint32(dst[start+len(marker):], uint32(len(dst)-start-prefixSize))
+	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-lengthSize))
 	return append(dst, trailer)
 }
 

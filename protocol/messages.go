@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"github.com/denopool/denopool/protocol/value"
 )
 
 // Init configures a worker before any script runs.
 type Init struct {
+	Marker          []byte   `json:"marker"`
 	MaxValueBytes   int      `json:"maxValueBytes"`
 	MaxDepth        int      `json:"maxDepth"`
 	MaxConsoleBytes int      `json:"maxConsoleBytes"`
@@ -27,10 +29,11 @@ type Hello struct {
 
 // Load evaluates a module.
 type Load struct {
-	Module   uint32 `json:"module"`
-	Name     string `json:"name"`
-	Filename string `json:"filename"`
-	Source   string `json:"source"`
+	Module        uint32 `json:"module"`
+	Name          string `json:"name"`
+	Filename      string `json:"filename"`
+	Source        string `json:"source"`
+	ListFunctions bool   `json:"listFunctions"`
 	// SettleMillis is how long work that the top level started may go on.
 	SettleMillis float64 `json:"settleMillis"`
 }
@@ -63,18 +66,13 @@ type Uncaught struct {
 	Failure Failure `json:"failure"`
 }
 
-// ConsoleLevels names the level in the flags of a KindConsole frame.
-var ConsoleLevels = [...]string{"log", "debug", "info", "warn", "error"}
+// consoleLevels names the level in the flags of a KindConsole frame.
+var consoleLevels = [...]string{"log", "debug", "info", "warn", "error"}
 
 // Marshal encodes one of the host's messages. What a worker sends is read with
 // value.Decode instead, which believes no declared length.
 func Marshal(message any) ([]byte, error) {
-	var encoded bytes.Buffer
-	encoder := msgpack.NewEncoder(&encoded)
-	encoder.SetCustomStructTag("json")
-	encoder.UseCompactInts(true)
-	err := encoder.Encode(message)
-	return encoded.Bytes(), err
+	return value.Append(nil, message, value.Limits{MaxBytes: math.MaxInt32})
 }
 
 // Request is a script's question to the host: [Name, TTLMillis, Value].
@@ -86,16 +84,33 @@ type Request struct {
 
 // ParseRequest reads the payload of a request frame. Value points into it.
 func ParseRequest(payload []byte) (Request, error) {
-	const beforeName, afterName = 6, 9
-	if len(payload) > beforeName+afterName && payload[0] == msgpcode.FixedArrayLow|3 && payload[1] == msgpcode.Str32 {
-		length, rest := int64(binary.BigEndian.Uint32(payload[2:])), payload[beforeName:]
-		if length < int64(len(rest)-afterName) && rest[length] == msgpcode.Double {
-			return Request{
-				Name:      string(rest[:length]),
-				TTLMillis: math.Float64frombits(binary.BigEndian.Uint64(rest[length+1:])),
-				Value:     rest[length+afterName:],
-			}, nil
-		}
+	const ttlSize = 9
+	rest, isArray := bytes.CutPrefix(payload, []byte{msgpcode.FixedArrayLow | 3})
+	name, rest, isText := cutText(rest)
+	if !isArray || !isText || len(rest) <= ttlSize || rest[0] != msgpcode.Double {
+		return Request{}, fmt.Errorf("%w: a malformed request", ErrViolation)
 	}
-	return Request{}, fmt.Errorf("%w: a malformed request", ErrViolation)
+	ttl := math.Float64frombits(binary.BigEndian.Uint64(rest[1:]))
+	return Request{Name: string(name), TTLMillis: ttl, Value: rest[ttlSize:]}, nil
+}
+
+// ParseConsole reads a KindConsole frame. The text points into its payload.
+func ParseConsole(f Frame) (level string, text []byte, err error) {
+	text, rest, isText := cutText(f.Payload)
+	if !isText || len(rest) > 0 || int(f.Flags) >= len(consoleLevels) {
+		return "", nil, fmt.Errorf("%w: a malformed console line", ErrViolation)
+	}
+	return consoleLevels[f.Flags], text, nil
+}
+
+func cutText(data []byte) (text, rest []byte, ok bool) {
+	const header = 5
+	if len(data) < header || data[0] != msgpcode.Str32 {
+		return nil, nil, false
+	}
+	length, data := int64(binary.BigEndian.Uint32(data[1:])), data[header:]
+	if length > int64(len(data)) {
+		return nil, nil, false
+	}
+	return data[:length], data[length:], true
 }

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -19,9 +20,23 @@ const (
 	bufferSize = 96 << 10
 )
 
+// Marker precedes each frame that a worker sends. Scripts share the worker's
+// standard output but are never told it, so what they write there is no frame.
+type Marker [8]byte
+
+const prefixSize = len(Marker{}) + lengthSize
+
+// NewMarker returns a random Marker, whose first byte occurs in no UTF-8 text.
+func NewMarker() (m Marker) {
+	_, _ = rand.Read(m[1:]) // It never fails.
+	m[0] = 0xc1
+	return m
+}
+
 // Scanner splits untrusted bytes into frames. It does no I/O: read into Room,
 // report the count to Filled, and call Next until it finds nothing.
 type Scanner struct {
+	Marker Marker
 	// MaxPayload bounds a frame, and so what the Scanner allocates.
 	MaxPayload int
 
@@ -53,14 +68,14 @@ func (s *Scanner) Filled(n int) { s.end += n }
 // Next returns the next frame, or false if more bytes are needed first.
 func (s *Scanner) Next() (Frame, bool, error) {
 	data := s.buffer[s.start:s.end]
-	if n := strayLength(data); n > 0 {
+	if n := s.strayLength(data); n > 0 {
 		s.start += n
 		return Frame{Kind: KindStray, Payload: data[:n]}, true, nil
 	}
 	if len(data) < prefixSize {
 		return Frame{}, false, nil
 	}
-	length := int64(binary.BigEndian.Uint32(data[len(marker):]))
+	length := int64(binary.BigEndian.Uint32(data[len(s.Marker):]))
 	if length <= headerSize || length-headerSize > int64(s.MaxPayload) {
 		return Frame{}, false, fmt.Errorf("%w: a frame of %d bytes", ErrViolation, length)
 	}
@@ -85,15 +100,16 @@ func (s *Scanner) Next() (Frame, bool, error) {
 }
 
 // strayLength counts the leading bytes that cannot be the start of a frame.
-func strayLength(data []byte) int {
-	if len(data) >= len(marker) && string(data[:len(marker)]) == marker {
+func (s *Scanner) strayLength(data []byte) int {
+	marker := s.Marker[:]
+	if len(data) >= len(marker) && Marker(data) == s.Marker {
 		return 0
 	}
-	if n := bytes.Index(data, []byte(marker)); n >= 0 {
+	if n := bytes.Index(data, marker); n >= 0 {
 		return n
 	}
 	for n := max(0, len(data)-len(marker)+1); n < len(data); n++ {
-		if bytes.HasPrefix([]byte(marker), data[n:]) {
+		if bytes.HasPrefix(marker, data[n:]) {
 			return n
 		}
 	}

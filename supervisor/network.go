@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"github.com/denopool/denopool/bootstrap_js"
 	"github.com/denopool/denopool/internal/netpolicy"
 )
 
@@ -20,9 +21,12 @@ func networkSetup(p netpolicy.Policy, rootCAs []byte) any {
 	}
 	rules := p.Rules()
 	return map[string]any{
-		"allow":         append([]string{}, rules.Allow...),
-		"deny":          rules.Deny,
-		"checkResolved": rules.CheckResolved,
-		"rootCAs":       string(rootCAs),
+		"source": bootstrap_js.Gateway,
+		"settings": map[string]any{
+			"allow":         append([]string{}, rules.Allow...),
+			"deny":          rules.Deny,
+			"namesOverIPv4": rules.NamesOverIPv4,
+			"rootCAs":       string(rootCAs),
+		},
 	}
 }
