@@ -74,7 +74,8 @@ var (
 	keyTypes = typesOf("", int8(0), uint64(0), netip.Addr{})
 	leaves   = append(typesOf(false, "", 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0),
 		uint64(0), float32(0), 0.0, []byte{}, time.Time{}, json.RawMessage{}, json.Number(""), &big.Int{}, netip.Addr{},
-		Celsius(0), Level(0), Even(0), Tree{}, map[string]any{}, []any{}), reflect.TypeFor[any]())
+		Celsius(0), Level(0), Even(0), Tree{}, map[string]any{}, []any{},
+		map[string]string{}, map[string]float64{}, []float64{}, []int{}), reflect.TypeFor[any]())
 	names   = []string{"", "a", "A", "id", "__proto__", "constructor", "toJSON", "length", "é", "a b", "-,", "10", "2", "bad'"}
 	options = []string{"", "", "", ",omitempty", ",omitzero", ",omitempty,omitzero", ",string"}
 	pieces  = []string{"a", "word ", "é", "日本", "😀", "\"", "\\", "\n", "\x00", "\x7f", "\u2028", "\ufeff", "<", "${x}", "__proto__"}

@@ -36,8 +36,10 @@ type encoder struct {
 	shapes    shapeTable
 
 	// Stacks of the members of the objects being written.
-	keys   []string
-	values []any
+	keys    []string
+	values  []any
+	texts   []string
+	numbers []float64
 }
 
 var encoders = sync.Pool{New: func() any {
@@ -109,7 +111,7 @@ func (e *encoder) value(v any, depth int) *failure {
 	case bool:
 		e.buf = appendBool(e.buf, v)
 	case map[string]any:
-		return e.object(v, depth)
+		return writeMap(e, v, depth, &e.values, (*encoder).value)
 	case []any:
 		if v == nil {
 			return e.null()
@@ -117,6 +119,10 @@ func (e *encoder) value(v any, depth int) *failure {
 		return e.list(v, depth)
 	case []byte:
 		return e.bytes(v)
+	case map[string]string:
+		return writeMap(e, v, depth, &e.texts, (*encoder).text)
+	case map[string]float64:
+		return writeMap(e, v, depth, &e.numbers, (*encoder).number)
 	case json.RawMessage:
 		return e.rawMessage(v, depth)
 	default:
@@ -171,25 +177,33 @@ func (e *encoder) list(items []any, depth int) *failure {
 	return nil
 }
 
-func (e *encoder) object(m map[string]any, depth int) *failure {
+func (e *encoder) text(s string, _ int) *failure { return e.string(s) }
+
+func (e *encoder) number(f float64, _ int) *failure {
+	e.buf = appendFloat(e.buf, f)
+	return nil
+}
+
+// writeMap writes one of the commonest kinds of map, keeping its values on the given stack meanwhile.
+func writeMap[V any](e *encoder, m map[string]V, depth int, stack *[]V, write func(*encoder, V, int) *failure) *failure {
 	if m == nil {
 		return e.null()
 	}
 	if f := e.enter(len(m), depth); f != nil {
 		return f
 	}
-	keysStart, valuesStart := len(e.keys), len(e.values)
-	s, keys := e.pushMembers(m)
+	keysStart, valuesStart := len(e.keys), len(*stack)
+	s, keys := pushMembers(e, m, stack)
 	named := e.beginObject(s, len(keys))
 	for i, key := range keys {
 		if f := e.key(key, named); f != nil {
 			return f
 		}
-		if f := e.value(e.values[valuesStart+i], depth+1); f != nil {
+		if f := write(e, (*stack)[valuesStart+i], depth+1); f != nil {
 			return f.atKey(key)
 		}
 	}
-	e.keys, e.values = pop(e.keys, keysStart), pop(e.values, valuesStart)
+	e.keys, *stack = pop(e.keys, keysStart), pop(*stack, valuesStart)
 	return nil
 }
 
@@ -201,9 +215,9 @@ func (e *encoder) key(key string, named bool) *failure {
 }
 
 // pushMembers pushes m's values in order of key, and returns the keys and their shape, if they have one.
-func (e *encoder) pushMembers(m map[string]any) (*shape, []string) {
+func pushMembers[V any](e *encoder, m map[string]V, stack *[]V) (*shape, []string) {
 	for _, guess := range &e.shapes.recent[len(m)%recentSlots] {
-		if guess != nil && len(guess.keys) == len(m) && e.pushValues(m, guess.keys) {
+		if guess != nil && len(guess.keys) == len(m) && pushValues(m, guess.keys, stack) {
 			return guess, guess.keys
 		}
 	}
@@ -213,7 +227,7 @@ func (e *encoder) pushMembers(m map[string]any) (*shape, []string) {
 	}
 	keys := e.keys[start:]
 	slices.Sort(keys)
-	e.pushValues(m, keys)
+	pushValues(m, keys, stack)
 	s := e.shapes.find(keys)
 	if s != nil {
 		e.shapes.remember(s)
@@ -222,17 +236,17 @@ func (e *encoder) pushMembers(m map[string]any) (*shape, []string) {
 }
 
 // pushValues pushes the value of every key, or nothing if one is missing.
-func (e *encoder) pushValues(m map[string]any, keys []string) bool {
-	values := e.values
+func pushValues[V any](m map[string]V, keys []string, stack *[]V) bool {
+	values := *stack
 	for _, key := range keys {
 		v, ok := m[key]
 		if !ok {
-			clear(values[len(e.values):])
+			clear(values[len(*stack):])
 			return false
 		}
 		values = append(values, v)
 	}
-	e.values = values
+	*stack = values
 	return true
 }
 

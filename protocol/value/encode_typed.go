@@ -139,6 +139,24 @@ func (e *encoder) sequence(v reflect.Value, info *typeInfo, depth int) *failure 
 		return f
 	}
 	e.buf = appendArrayHeader(e.buf, n)
+	switch info.typ {
+	case numberListType:
+		numbers, _ := reflect.TypeAssert[[]float64](v)
+		buf := slices.Grow(e.buf, min(n*maxNumberSize, e.limits.MaxBytes))
+		for _, number := range numbers {
+			buf = appendFloat(buf, number)
+		}
+		e.buf = buf
+		return nil
+	case intListType:
+		numbers, _ := reflect.TypeAssert[[]int](v)
+		buf := e.buf
+		for _, number := range numbers {
+			buf = appendInt(buf, int64(number))
+		}
+		e.buf = buf
+		return nil
+	}
 	for i := range n {
 		if f := e.reflected(v.Index(i), info.elem, depth+1); f != nil {
 			return f.atIndex(i)
@@ -218,8 +236,8 @@ func (e *encoder) quoted(v reflect.Value) *failure {
 }
 
 func (e *encoder) dictionary(v reflect.Value, info *typeInfo, depth int) *failure {
-	if info.typ == anyMapType {
-		return e.object(v.Interface().(map[string]any), depth)
+	if info.typ == anyMapType || info.typ == textMapType || info.typ == numberMapType {
+		return e.value(v.Interface(), depth)
 	}
 	if f := e.enter(v.Len(), depth); f != nil {
 		return f

@@ -51,7 +51,7 @@ func appendKeys(dst []byte, keys []string) []byte {
 // shapeTable is one encoder's shapes.
 type shapeTable struct {
 	known map[string]*shape // by their encoded keys
-	// recent holds, by number of keys, the last shapes of map[string]any values. Looking up a guess's keys is several
+	// recent holds, by number of keys, the last shapes of maps. Looking up a guess's keys is several
 	// times faster than listing and sorting a map's.
 	recent  [recentSlots][recentWays]*shape
 	scratch []byte

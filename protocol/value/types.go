@@ -45,7 +45,12 @@ var (
 	numberType = reflect.TypeFor[json.Number]()
 	bigIntType = reflect.TypeFor[big.Int]()
 	argsType   = reflect.TypeFor[JSONArgs]()
-	anyMapType = reflect.TypeFor[map[string]any]()
+
+	anyMapType     = reflect.TypeFor[map[string]any]()
+	textMapType    = reflect.TypeFor[map[string]string]()
+	numberMapType  = reflect.TypeFor[map[string]float64]()
+	numberListType = reflect.TypeFor[[]float64]()
+	intListType    = reflect.TypeFor[[]int]()
 
 	typeInfos sync.Map // reflect.Type to *typeInfo
 )

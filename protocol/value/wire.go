@@ -55,6 +55,7 @@ const (
 
 const (
 	maxExactInteger = 1 << 53
+	maxNumberSize   = 9
 	timeSize        = 12
 	// Converting between digits and binary takes more than linear time.
 	maxBigIntDigits = 100_000

@@ -9,15 +9,17 @@ import {
   decodeUTF8,
   floor,
   fromCharCode,
+  lengthOf,
   Map,
   mapGet,
   mapSet,
   min,
+  safeView,
   slice,
   substring,
 } from "./intrinsics.ts";
 import { addMember, type Builder, builderFor, type Realm, type Shape } from "./realm.ts";
-import { Code, Extension, wordAsBigInt, wordAsFloat, wordBytes } from "./wire.ts";
+import { Code, Extension } from "./wire.ts";
 
 // ASCII strings are cut from a window of the input that one native call has made into text. A script that keeps such a
 // string keeps its window, so windows are small.
@@ -26,11 +28,15 @@ const windowSize = 2048;
 const maxShortUnicode = 96;
 const maxKnownShapeBytes = 256 << 10;
 const shapeOverhead = 256;
+// The next value is likely to come in the same buffer, so its view is kept, unless that would pin much memory.
+const maxKeptInput = 64 << 10;
 
 const noBytes = new Uint8Array(0);
 
 // Decoding runs no script, so it is never re-entered and its state can live here.
 let bytes: Uint8Array = noBytes;
+let view = safeView(bytes);
+let inputIsLarge = false;
 let pos = 0;
 let end = 0;
 let realm: Realm;
@@ -44,9 +50,9 @@ let sentCount = 0;
 let knownShapes = new Map<string, Shape>();
 let knownShapeBytes = 0;
 
-/** Reads the value in input[start:stop], making its objects in `target`. Nothing refers to `input` afterwards. */
+/** Reads the value in input[start:stop], making its objects in `target`. The result does not refer to `input`. */
 export function decode(input: Uint8Array, _view: DataView, start: number, stop: number, target: Realm): unknown {
-  bytes = input;
+  if (input !== bytes) use(input);
   pos = start;
   end = stop;
   realm = target;
@@ -56,9 +62,15 @@ export function decode(input: Uint8Array, _view: DataView, start: number, stop: 
     if (pos !== end) throw malformed();
     return value;
   } finally {
-    bytes = noBytes;
+    if (inputIsLarge) use(noBytes);
     while (sentCount > 0) sentBuilders[--sentCount] = undefined;
   }
+}
+
+function use(input: Uint8Array): void {
+  bytes = input;
+  view = safeView(input);
+  inputIsLarge = lengthOf(input) > maxKeptInput;
 }
 
 function malformed(): ValueError {
@@ -84,13 +96,13 @@ function readOther(code: number): unknown {
     case Code.True:
       return true;
     case Code.Int16:
-      return readUint16() << 16 >> 16;
+      return view.getInt16((pos += 2) - 2);
     case Code.Int32:
       return readInt32();
     case Code.Int64:
+      return view.getBigInt64((pos += 8) - 8);
     case Code.Uint64:
-      readWord();
-      return code === Code.Uint64 && wordBytes[7] >= 0x80 ? wordAsBigInt[0] + (1n << 64n) : wordAsBigInt[0];
+      return view.getBigUint64((pos += 8) - 8);
     case Code.Str8:
       return readASCII(bytes[pos++]);
     case Code.Str16:
@@ -116,11 +128,11 @@ function readOther(code: number): unknown {
 }
 
 function readUint16(): number {
-  return bytes[pos++] << 8 | bytes[pos++];
+  return view.getUint16((pos += 2) - 2);
 }
 
 function readInt32(): number {
-  return readUint16() << 16 | readUint16();
+  return view.getInt32((pos += 4) - 4);
 }
 
 function readLength(code: Code, code16: Code): number {
@@ -129,22 +141,8 @@ function readLength(code: Code, code16: Code): number {
   return length;
 }
 
-function readWord(): void {
-  const input = bytes, at = pos, word = wordBytes;
-  word[7] = input[at];
-  word[6] = input[at + 1];
-  word[5] = input[at + 2];
-  word[4] = input[at + 3];
-  word[3] = input[at + 4];
-  word[2] = input[at + 5];
-  word[1] = input[at + 6];
-  word[0] = input[at + 7];
-  pos = at + 8;
-}
-
 function readDouble(): number {
-  readWord();
-  return wordAsFloat[0];
+  return view.getFloat64((pos += 8) - 8);
 }
 
 function take(size: number): Uint8Array {

@@ -27,7 +27,6 @@ import {
 import type { Output } from "./output.ts";
 import {
   headroom,
-  putUint32,
   writeBigInt,
   writeByte,
   writeBytes,
@@ -166,10 +165,23 @@ function writeArray(out: Output, items: ArrayLike<unknown>, length: number, dept
   else writeHeader(out, Code.Array32, length);
   let i = 0;
   try {
+    if (length > 15 && !forRow && typeof items[0] === "number") i = writeNumbers(out, items, length);
     for (; i < length; i++) writeElement(out, items[i], i, depth + 1);
   } catch (error) {
     throw Refusal.within(error, items, i);
   }
+}
+
+/** Writes the numbers that an array starts with, and returns how many. A loop of their own keeps them unboxed. */
+function writeNumbers(out: Output, items: ArrayLike<unknown>, length: number): number {
+  let i = 0;
+  for (; i < length; i++) {
+    const item = items[i];
+    if (typeof item !== "number") break;
+    makeRoom(out);
+    writeNumber(out, item);
+  }
+  return i;
 }
 
 /** Starts an array or a map whose count is not yet known, and returns where the count goes. */
@@ -201,7 +213,7 @@ function writeMembers(out: Output, value: Record<string, unknown>, depth: number
   } catch (error) {
     throw Refusal.within(error, value, current);
   }
-  putUint32(out.bytes, countAt, count);
+  out.view.setInt32(countAt, count);
 }
 
 function writeSet(out: Output, set: Set<unknown>, depth: number): void {
@@ -215,7 +227,7 @@ function writeSet(out: Output, set: Set<unknown>, depth: number): void {
   } catch (error) {
     throw Refusal.within(error, set, count);
   }
-  putUint32(out.bytes, countAt, count);
+  out.view.setInt32(countAt, count);
 }
 
 /** A Map is an object if its keys make distinct names, and otherwise a list of pairs. */
@@ -236,7 +248,7 @@ function writeMap(out: Output, map: Map<unknown, unknown>, depth: number): void 
   } catch (error) {
     throw Refusal.within(error, map, current);
   }
-  putUint32(out.bytes, countAt, count);
+  out.view.setInt32(countAt, count);
 }
 
 function hasNames(map: Map<unknown, unknown>): boolean {

@@ -32,7 +32,7 @@ function getter<Result>(prototype: object, name: PropertyKey): (self: object) =>
   return uncurry(Object.getOwnPropertyDescriptor(prototype, name)!.get!);
 }
 
-export const { ArrayBuffer, BigInt, DataView, Map, Number, String, Uint8Array, WeakMap } = globalThis;
+export const { BigInt, DataView, Map, Number, String, Uint8Array, WeakMap } = globalThis;
 export const { isArray } = Array;
 export const { floor, max, min } = Math;
 export const { defineProperty, getPrototypeOf, hasOwn, setPrototypeOf } = Object;
@@ -61,8 +61,8 @@ const typedArray = getPrototypeOf(Uint8Array.prototype);
 /** Such as "Float32Array"; undefined for anything that is not a typed array. */
 export const typedArrayName = getter<string | undefined>(typedArray, toStringTag);
 export const lengthOf = getter<number>(typedArray, "length");
-export const bufferOf = getter<ArrayBufferLike>(typedArray, "buffer");
-export const offsetOf = getter<number>(typedArray, "byteOffset");
+const bufferOf = getter<ArrayBufferLike>(typedArray, "buffer");
+const offsetOf = getter<number>(typedArray, "byteOffset");
 export const copyInto = uncurry(Uint8Array.prototype.set);
 
 const viewBuffer = getter<ArrayBufferLike>(DataView.prototype, "buffer");
@@ -76,6 +76,13 @@ export function bytesOfView(view: DataView): Uint8Array {
 /** Like subarray, which asks a patchable constructor. */
 export function slice(bytes: Uint8Array, start: number, size: number): Uint8Array {
   return new Uint8Array(bufferOf(bytes), offsetOf(bytes) + start, size);
+}
+
+const viewMethods = Object.create(null, Object.getOwnPropertyDescriptors(DataView.prototype));
+
+/** A view whose methods no script can patch. V8 inlines them, as it does not captured ones. */
+export function safeView(bytes: Uint8Array): DataView {
+  return setPrototypeOf(new DataView(bufferOf(bytes), offsetOf(bytes), lengthOf(bytes)), viewMethods);
 }
 
 /** An array with no prototype, so that filling it meets no setter. */

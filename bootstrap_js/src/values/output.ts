@@ -1,10 +1,10 @@
-import { ArrayBuffer, copyInto, DataView, max, slice, Uint8Array } from "./intrinsics.ts";
+import { copyInto, max, safeView, slice, Uint8Array } from "./intrinsics.ts";
 
 const initialCapacity = 16 << 10;
 const keptCapacity = 4 << 20;
 const slack = 1 << 10;
 
-/** A growing buffer. Growing replaces `bytes` and `view`. */
+/** A growing buffer. Growing replaces `bytes` and `view`. No script can patch the methods of `view`. */
 export class Output {
   bytes!: Uint8Array;
   view!: DataView;
@@ -26,11 +26,10 @@ export class Output {
   }
 
   #resize(capacity: number): void {
-    const buffer = new ArrayBuffer(capacity);
-    const bytes = new Uint8Array(buffer);
+    const bytes = new Uint8Array(capacity);
     if (this.length > 0) copyInto(bytes, slice(this.bytes, 0, this.length));
     this.bytes = bytes;
-    this.view = new DataView(buffer);
+    this.view = safeView(bytes);
     this.capacity = capacity;
   }
 }

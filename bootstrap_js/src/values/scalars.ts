@@ -2,7 +2,7 @@
 import { Refusal, tooLarge } from "./errors.ts";
 import { charCodeAt, copyInto, core, encodeUTF8, floor, lengthOf, slice } from "./intrinsics.ts";
 import type { Output } from "./output.ts";
-import { Code, Extension, limits, wordAsBigInt, wordAsFloat, wordBytes } from "./wire.ts";
+import { Code, Extension, limits } from "./wire.ts";
 
 // Up to this length a loop beats the native encoder, whose call alone costs as much as a hundred characters.
 const maxShortString = 128;
@@ -17,45 +17,25 @@ export function writeByte(out: Output, byte: number): void {
   out.bytes[out.length++] = byte;
 }
 
-export function putUint32(bytes: Uint8Array, at: number, n: number): void {
-  bytes[at] = n >>> 24;
-  bytes[at + 1] = n >>> 16;
-  bytes[at + 2] = n >>> 8;
-  bytes[at + 3] = n;
-}
-
 /** Writes a code and 32 bits. */
 export function writeHeader(out: Output, code: Code, n: number): void {
   out.bytes[out.length] = code;
-  putUint32(out.bytes, out.length + 1, n);
+  out.view.setInt32(out.length + 1, n);
   out.length += 5;
-}
-
-function writeWord(out: Output, first: number): void {
-  const bytes = out.bytes, at = out.length, word = wordBytes;
-  bytes[at] = first;
-  bytes[at + 1] = word[7];
-  bytes[at + 2] = word[6];
-  bytes[at + 3] = word[5];
-  bytes[at + 4] = word[4];
-  bytes[at + 5] = word[3];
-  bytes[at + 6] = word[2];
-  bytes[at + 7] = word[1];
-  bytes[at + 8] = word[0];
-  out.length = at + 9;
 }
 
 export function writeNumber(out: Output, value: number): void {
   const n = value | 0;
   if (n !== value || (n === 0 && 1 / value < 0)) {
-    wordAsFloat[0] = value;
-    writeWord(out, Code.Double);
+    out.bytes[out.length] = Code.Double;
+    out.view.setFloat64(out.length + 1, value);
+    out.length += 9;
   } else if (n >= -32 && n < 128) {
     writeByte(out, n);
   } else if (n << 16 >> 16 === n) {
-    writeByte(out, Code.Int16);
-    writeByte(out, n >> 8);
-    writeByte(out, n);
+    out.bytes[out.length] = Code.Int16;
+    out.view.setInt16(out.length + 1, n);
+    out.length += 3;
   } else {
     writeHeader(out, Code.Int32, n);
   }
@@ -63,8 +43,10 @@ export function writeNumber(out: Output, value: number): void {
 
 export function writeBigInt(out: Output, value: bigint): void {
   if (value >= -0x8000_0000_0000_0000n && value <= 0xffff_ffff_ffff_ffffn) {
-    wordAsBigInt[0] = value;
-    return writeWord(out, value < 0n ? Code.Int64 : Code.Uint64);
+    writeByte(out, value < 0n ? Code.Int64 : Code.Uint64);
+    out.view.setBigUint64(out.length, value);
+    out.length += 8;
+    return;
   }
   const magnitude = value < 0n ? -value : value;
   const digits = magnitude >> maxBigIntBits === 0n ? `${magnitude}` : undefined;
@@ -84,9 +66,9 @@ export function writeTime(out: Output, milliseconds: number): void {
   writeByte(out, Code.Ext8);
   writeByte(out, 12);
   writeByte(out, Extension.Time);
-  putUint32(out.bytes, out.length, nanoseconds);
-  putUint32(out.bytes, out.length + 4, floor(seconds / 2 ** 32));
-  putUint32(out.bytes, out.length + 8, seconds);
+  out.view.setInt32(out.length, nanoseconds);
+  out.view.setInt32(out.length + 4, floor(seconds / 2 ** 32));
+  out.view.setInt32(out.length + 8, seconds);
   out.length += 12;
 }
 
@@ -98,8 +80,9 @@ export function writeBytes(out: Output, bytes: Uint8Array): void {
   out.length += size;
 }
 
-export function writeString(out: Output, text: string): void {
-  const length = text.length;
+export function writeString(out: Output, value: string): void {
+  // Telling V8 that this is a string spares it a lookup of `length` on each of its many kinds of string.
+  const text = `${value}`, length = text.length;
   if (length > maxShortString) return writeLongString(out, text);
   const bytes = out.bytes, start = out.length;
   let at = start + (length < 32 ? 1 : 2);
@@ -145,10 +128,8 @@ function writeShortUnicode(out: Output, text: string): void {
     }
     bytes[at++] = 0x80 | point & 0x3f;
   }
-  const size = at - start - 3;
   bytes[start] = Code.Str16;
-  bytes[start + 1] = size >> 8;
-  bytes[start + 2] = size;
+  out.view.setUint16(start + 1, at - start - 3);
   out.length = at;
 }
 
@@ -159,7 +140,7 @@ function writeLongString(out: Output, text: string): void {
   // Measuring is a pass of its own, so it is done only when the worst case would not fit.
   const worst = 3 * text.length;
   const size = writeUTF8(out, text, out.length + worst <= out.capacity ? worst : core.byteLength(text));
-  putUint32(out.bytes, header + 1, size);
+  out.view.setInt32(header + 1, size);
 }
 
 function writeUTF8(out: Output, text: string, room: number): number {

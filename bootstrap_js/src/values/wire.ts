@@ -48,9 +48,3 @@ export function setLimits(maxBytes: number, maxDepth: number): void {
   limits.maxBytes = maxBytes || limits.maxBytes;
   limits.maxDepth = maxDepth || limits.maxDepth;
 }
-
-// Eight bytes seen three ways. Indexing a typed array cannot be patched, and is faster than a captured DataView method.
-// Deno runs only on little-endian machines, so the bytes are in the reverse of msgpack's order.
-export const wordBytes = new Uint8Array(8);
-export const wordAsFloat = new Float64Array(wordBytes.buffer);
-export const wordAsBigInt = new BigInt64Array(wordBytes.buffer);
