@@ -13,8 +13,12 @@ import (
 // controlLimits bounds what a worker reports besides values.
 var controlLimits = value.Limits{MaxBytes: 4 << 20}
 
-// maxTriedModules is how many modules a worker keeps that it loaded only to try them.
-const maxTriedModules = 64
+const (
+	// maxTriedModules is how many modules a worker keeps that it loaded only to try them.
+	maxTriedModules = 64
+	// memoryPerModule is over twice what a module's realm takes, so that realms never fill a worker.
+	memoryPerModule = 640 << 10
+)
 
 // callState is what the driver knows of the call that is running.
 type callState struct {
@@ -144,8 +148,18 @@ func (w *worker) noteLoaded(c *call) {
 	m := c.target.module
 	w.loaded[m] = true
 	w.memory.afterLoad(w.process.MemoryUsed())
-	if c.trial != nil && len(w.loaded) > maxTriedModules && w.lane.key.reservation == nil {
+	switch {
+	case w.lane.key.reservation != nil:
+	case c.trial != nil && len(w.loaded) > maxTriedModules:
 		w.unload(m)
+	case int64(len(w.loaded))*memoryPerModule > w.pool.config.MemoryLimit:
+		// Any other goes. Dropping the oldest would miss every time when modules are called in turn.
+		for other := range w.loaded {
+			if other != m {
+				w.unload(other)
+				return
+			}
+		}
 	}
 }
 

@@ -128,3 +128,21 @@ func (b *logBook) String() string {
 	defer b.mu.Unlock()
 	return b.text.String()
 }
+
+func holdAtGate(t *testing.T, p *pool.Pool, g gate, module string, n int) (calls []*pool.Pending[int]) {
+	t.Helper()
+	for i := range n {
+		calls = append(calls, pool.Start[int](t.Context(), p.Func(module, "act"), "gate", i))
+	}
+	g.await(t, n)
+	return calls
+}
+
+func failures(calls []*pool.Pending[int]) (errs []error) {
+	for _, call := range calls {
+		if _, err := call.Wait(); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errs
+}
