@@ -39,6 +39,8 @@ DENOPOOL_MAX_EXECUTIONS. Exit codes: 0 done, 1 failed, 2 wrong usage.`,
 		},
 	}
 	root.AddCommand(
+		newRunCommand(),
+		newBundleCommand(),
 		newVersionCommand(),
 	)
 	return root
