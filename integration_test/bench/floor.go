@@ -1,0 +1,114 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"time"
+)
+
+func deno(args ...string) *exec.Cmd {
+	return exec.Command("deno", append([]string{"run", "--quiet", "--no-config", "--no-prompt"}, args...)...)
+}
+
+// plainDeno calls the function in a loop on one core, with no value crossing anywhere.
+func plainDeno(l *lab, w *workload, flags ...string) (float64, error) {
+	l = l.scoped()
+	defer l.cleanUp()
+	c, err := l.start(deno(append(flags, peersDir+"plain.js")...))
+	if err != nil {
+		return 0, err
+	}
+	if err := l.submit(c, w, nil); err != nil {
+		return 0, c.explain(err)
+	}
+	c.in.Close()
+	return answerOf(c)
+}
+
+func plainV8(w *workload) meter {
+	return meter{"plain V8", w.name, perSecond, func(l *lab) (float64, error) { return plainDeno(l, w) }}
+}
+
+var emptyDenoRun = meter{"deno run", "an empty file", seconds, func(l *lab) (float64, error) {
+	path, err := l.tempFile("empty.js", "")
+	if err != nil {
+		return 0, err
+	}
+	return l.medianTime(func() (time.Duration, error) {
+		start := time.Now()
+		err := deno(path).Run()
+		return time.Since(start), err
+	})
+}}
+
+// A feed is how calls reach a bare worker.
+type feed int
+
+const (
+	oneByOne     feed = iota // each waits for the answer to the one before
+	writtenAhead             // many in one write
+	argsOnce                 // as writtenAhead, but only results cross
+)
+
+// bareWorker measures peers/bare_worker.js: the pipe, V8's own JSON and the function, and no decoding in Go.
+func bareWorker(w *workload, workers int, f feed) meter {
+	return meter{"bare worker", fmt.Sprint(w.name, workers, f), perSecond, func(l *lab) (float64, error) {
+		return l.rate(workers, func(i int) (step, error) {
+			c, err := shared(l, fmt.Sprint("bare ", w.name, " ", i), func() (*child, error) {
+				return l.start(deno(peersDir+"bare_worker.js", w.script.source, w.fn, fmt.Sprint(w.binary)))
+			})
+			return bareStep(c, w, f), err
+		})
+	}}
+}
+
+func bareStep(c *child, w *workload, f feed) step {
+	args := w.list
+	checker := jsonChecker{workload: w}
+	check := func(result []byte) error { return checker.check(result, nil) }
+	if w.binary {
+		args = w.values[0].([]byte)
+		check = func(result []byte) error {
+			if !bytes.Equal(result, w.structs.want.(*frame).Data) {
+				return fmt.Errorf("wrong result: %.100x", result)
+			}
+			return nil
+		}
+	}
+
+	calls, request := 1, append(binary.BigEndian.AppendUint32(nil, uint32(len(args))), args...)
+	switch f {
+	case writtenAhead:
+		calls, request = 200, slices.Repeat(request, 200)
+	case argsOnce:
+		calls, request = 200, append(request, make([]byte, 4*199)...)
+	}
+
+	buffer := make([]byte, 1<<20)
+	// A failed write shows as a failed read.
+	write := func() { _, _ = c.in.Write(request) }
+	return func() (int, error) {
+		if calls == 1 {
+			write()
+		} else {
+			go write()
+		}
+		for range calls {
+			if _, err := io.ReadFull(c.out, buffer[:4]); err != nil {
+				return 0, c.explain(err)
+			}
+			result := buffer[:binary.BigEndian.Uint32(buffer)]
+			if _, err := io.ReadFull(c.out, result); err != nil {
+				return 0, c.explain(err)
+			}
+			if err := check(result); err != nil {
+				return 0, err
+			}
+		}
+		return calls, nil
+	}
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+)
+
+var cores = runtime.GOMAXPROCS(0)
+
+// A lab holds the figures measured so far, and the pools and processes that a suite's rows share.
+type lab struct {
+	options
+	ctx       context.Context
+	span      time.Duration // how long each figure is timed
+	figures   map[string]figure
+	resources map[string]any
+	cleanups  []func()
+}
+
+type figure struct {
+	samples []float64
+	err     error
+}
+
+func (l *lab) runSuite(s suite) []outcome {
+	rows := slices.DeleteFunc(s.rows(), func(r row) bool { return !l.rows.MatchString(r.name) })
+	if l.list {
+		for _, r := range rows {
+			fmt.Printf("%-10s %s\n", s.name, r.name)
+		}
+		return nil
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+
+	l.span = cmp.Or(l.duration, s.duration)
+	l.resources = map[string]any{}
+	defer l.cleanUp()
+	printRow := startTable(s, rows)
+	var outcomes []outcome
+	for _, r := range rows {
+		o := l.runRow(r, cmp.Or(l.rounds, s.rounds))
+		if l.ctx.Err() != nil {
+			break
+		}
+		printRow(o)
+		outcomes = append(outcomes, o)
+	}
+	return outcomes
+}
+
+func (l *lab) runRow(r row, rounds int) outcome {
+	if l.alone {
+		r.peers, r.floor = nil, nil
+	}
+	meters := slices.Concat([]meter{r.ours}, r.peers, r.floor)
+	// The meters take turns, so that a noisy moment does not fall on one side only.
+	for round := range rounds {
+		for _, m := range meters {
+			if f := l.figures[m.id()]; f.err == nil && len(f.samples) == round {
+				runtime.GC()
+				value, err := m.measure(l)
+				l.figures[m.id()] = figure{append(f.samples, value), err}
+			}
+		}
+	}
+
+	o := outcome{row: r}
+	read := func(m meter) (float64, bool) {
+		f := l.figures[m.id()]
+		if f.err != nil && !errors.Is(f.err, errAbsent) {
+			o.err = errors.Join(o.err, fmt.Errorf("%s: %w", m.label, f.err))
+		}
+		return quantile(f.samples, 0.5), f.err == nil
+	}
+	o.value, _ = read(r.ours)
+	for _, peer := range r.peers {
+		if value, ok := read(peer); ok && (o.peer == "" || peer.unit.better(value, o.peerValue)) {
+			o.peer, o.peerValue = peer.label, value
+		}
+	}
+	var cost float64
+	for _, step := range r.floor {
+		rate, _ := read(step)
+		cost += 1 / rate
+		o.floorValue = 1 / cost
+	}
+	return o
+}
+
+// shared gives the resource of that name, and opens it if this suite has not yet done so.
+func shared[T any](l *lab, name string, open func() (T, error)) (T, error) {
+	if resource, ok := l.resources[name]; ok {
+		return resource.(T), nil
+	}
+	resource, err := open()
+	if err == nil {
+		l.resources[name] = resource
+	}
+	return resource, err
+}
+
+// onClose arranges for cleanup to run when the suite ends.
+func (l *lab) onClose(cleanup func()) { l.cleanups = append(l.cleanups, cleanup) }
+
+func (l *lab) cleanUp() {
+	for _, cleanup := range slices.Backward(l.cleanups) {
+		cleanup()
+	}
+	l.cleanups = nil
+}
+
+// scoped gives a lab whose resources are its own, for a meter that needs fresh ones. The caller cleans it up.
+func (l *lab) scoped() *lab {
+	return &lab{options: l.options, ctx: l.ctx, span: l.span, resources: map[string]any{}}
+}

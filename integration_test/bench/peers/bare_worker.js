@@ -1,0 +1,47 @@
+// Runs under Deno: the least that a worker behind a pipe can do. It has no timeouts, limits or checks.
+// A frame is a 4-byte length and the arguments or the result as JSON, with one write for each result.
+// An empty frame repeats the last arguments. Arguments: the script, the function, and "true" if it takes bytes.
+const [source, name, binary] = Deno.args;
+console.log = () => {};
+(0, eval)(source);
+const func = globalThis[name];
+
+const input = new Uint8Array(1 << 20), inputView = new DataView(input.buffer);
+const output = new Uint8Array(1 << 20),
+  outputView = new DataView(output.buffer),
+  body = output.subarray(4);
+const decoder = new TextDecoder(), encoder = new TextEncoder();
+let start = 0, end = 0, args;
+
+function fill(size) {
+  while (end - start < size) {
+    input.copyWithin(0, start, end);
+    end -= start;
+    start = 0;
+    end += Deno.stdin.readSync(input.subarray(end)) ?? Deno.exit();
+  }
+}
+
+for (;;) {
+  fill(4);
+  const size = inputView.getUint32(start);
+  fill(4 + size);
+  const frame = input.subarray(start + 4, start += 4 + size);
+  if (size) {
+    args = binary === "true" ? [frame] : JSON.parse(decoder.decode(frame));
+  }
+
+  let result, length;
+  try {
+    result = func(...args);
+    if (result instanceof Promise) result = await result;
+  } catch (error) {
+    result = error.stack;
+  }
+  if (binary === "true") (body.set(result.data), length = result.data.length);
+  else length = encoder.encodeInto(JSON.stringify(result), body).written;
+  outputView.setUint32(0, length);
+  for (let sent = 0; sent < 4 + length;) {
+    sent += Deno.stdout.writeSync(output.subarray(sent, 4 + length));
+  }
+}
