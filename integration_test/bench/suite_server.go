@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/denopool/denopool/pool"
+	"github.com/denopool/denopool/pool/admin"
 )
 
 var server = suite{
@@ -89,7 +89,7 @@ func observedAdd(statistics bool) meter {
 			return 0, err
 		}
 		if statistics {
-			defer p.Observe(func(pool.CallInfo) {})()
+			defer admin.New(p, admin.Options{}).Close()
 		}
 		return l.callRate(p, add, asValues, crowd)
 	}}
