@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
-
-	"github.com/denopool/denopool/protocol/value"
 )
 
 // Init configures a worker before any script runs.
@@ -72,7 +71,12 @@ var consoleLevels = [...]string{"log", "debug", "info", "warn", "error"}
 // Marshal encodes one of the host's messages. What a worker sends is read with
 // value.Decode instead, which believes no declared length.
 func Marshal(message any) ([]byte, error) {
-	return value.Append(nil, message, value.Limits{MaxBytes: math.MaxInt32})
+	var encoded bytes.Buffer
+	encoder := msgpack.NewEncoder(&encoded)
+	encoder.SetCustomStructTag("json")
+	encoder.UseCompactInts(true)
+	err := encoder.Encode(message)
+	return encoded.Bytes(), err
 }
 
 // Request is a script's question to the host: [Name, TTLMillis, Value].

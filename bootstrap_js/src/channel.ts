@@ -12,7 +12,7 @@ import {
   setUint32,
   Uint8Array,
 } from "./primordials.ts";
-import { createRealm, decode, encode, Output, type Realm } from "./values/mod.ts";
+import { createRealm, decode, decodePlain, encode, Output, type Realm } from "./values/mod.ts";
 
 export const PROTOCOL_VERSION = 1;
 
@@ -99,8 +99,10 @@ export class Inbox {
     this.end = at + size;
   }
 
-  payload<T>(realm: Realm = ownRealm): T {
-    return decode(this.bytes, this.view, this.start, this.end, realm) as T;
+  /** Reads a value for a script's realm or, without one, a message of the host's. */
+  payload<T>(realm?: Realm): T {
+    const { bytes, start, end } = this;
+    return (realm ? decode(bytes, start, end, realm) : decodePlain(bytes, start, end, ownRealm)) as T;
   }
 
   /** Reads until size bytes follow at, and returns where they are now. */

@@ -83,5 +83,5 @@ function nextCall(): boolean {
 function invoke(): unknown {
   const { fn, self } = binding.resolved ?? resolve(binding);
   const realm = current.realm = binding.module.loaded.realm;
-  return apply(fn, self, decode(inbox.bytes, inbox.view, argsStart, position, realm) as unknown[]);
+  return apply(fn, self, decode(inbox.bytes, argsStart, position, realm) as unknown[]);
 }

@@ -14,6 +14,7 @@ import {
   mapGet,
   mapSet,
   min,
+  Number,
   safeView,
   slice,
   substring,
@@ -37,6 +38,7 @@ const noBytes = new Uint8Array(0);
 let bytes: Uint8Array = noBytes;
 let view = safeView(bytes);
 let inputIsLarge = false;
+let plain = false;
 let pos = 0;
 let end = 0;
 let realm: Realm;
@@ -51,7 +53,7 @@ let knownShapes = new Map<string, Shape>();
 let knownShapeBytes = 0;
 
 /** Reads the value in input[start:stop], making its objects in `target`. The result does not refer to `input`. */
-export function decode(input: Uint8Array, _view: DataView, start: number, stop: number, target: Realm): unknown {
+export function decode(input: Uint8Array, start: number, stop: number, target: Realm): unknown {
   if (input !== bytes) use(input);
   pos = start;
   end = stop;
@@ -64,6 +66,16 @@ export function decode(input: Uint8Array, _view: DataView, start: number, stop: 
   } finally {
     if (inputIsLarge) use(noBytes);
     while (sentCount > 0) sentBuilders[--sentCount] = undefined;
+  }
+}
+
+/** Like decode, for msgpack that does not follow our conventions: any string may be Unicode, and integers are Numbers. */
+export function decodePlain(input: Uint8Array, start: number, stop: number, target: Realm): unknown {
+  plain = true;
+  try {
+    return decode(input, start, stop, target);
+  } finally {
+    plain = false;
   }
 }
 
@@ -100,9 +112,11 @@ function readOther(code: number): unknown {
     case Code.Int32:
       return readInt32();
     case Code.Int64:
-      return view.getBigInt64((pos += 8) - 8);
-    case Code.Uint64:
-      return view.getBigUint64((pos += 8) - 8);
+    case Code.Uint64: {
+      const integer = code === Code.Int64 ? view.getBigInt64(pos) : view.getBigUint64(pos);
+      pos += 8;
+      return plain ? Number(integer) : integer;
+    }
     case Code.Str8:
       return readASCII(bytes[pos++]);
     case Code.Str16:
@@ -124,6 +138,24 @@ function readOther(code: number): unknown {
       return readExtension(readLength(code, Code.Ext16));
   }
   if (code >= Code.NegativeFixInt) return code - 0x100;
+  return readPlainOnly(code);
+}
+
+function readPlainOnly(code: number): unknown {
+  switch (code) {
+    case Code.Uint8:
+      return bytes[pos++];
+    case Code.Int8:
+      return view.getInt8(pos++);
+    case Code.Uint16:
+      return readUint16();
+    case Code.Uint32:
+      return readInt32() >>> 0;
+    case Code.Float:
+      return view.getFloat32((pos += 4) - 4);
+    case Code.Bin8:
+      return readBytes(bytes[pos++]);
+  }
   throw malformed();
 }
 
@@ -151,6 +183,7 @@ function take(size: number): Uint8Array {
 }
 
 function readASCII(size: number): string {
+  if (plain) return readText(size);
   const start = pos;
   pos = start + size;
   if (pos > windowEnd) moveWindow(start);

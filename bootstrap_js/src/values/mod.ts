@@ -1,5 +1,5 @@
 // How values cross between Go and scripts: the worker's half of protocol/value.
-export { decode } from "./decode.ts";
+export { decode, decodePlain } from "./decode.ts";
 export { encode } from "./encode.ts";
 export { ValueError } from "./errors.ts";
 export { Output } from "./output.ts";
