@@ -2,7 +2,7 @@
 
 import { nodeVM } from "./builtins.ts";
 import { builtinAsModule, dynamicImporter, hasImports, importMeta } from "./imports.ts";
-import { deleteProperty, ownKeys, type Table } from "./intrinsics.ts";
+import { deleteProperty, exec, ownKeys, type Table } from "./intrinsics.ts";
 import type { Names } from "./names.ts";
 import type { Scope } from "./scope.ts";
 import type { Script } from "./script.ts";
@@ -25,12 +25,12 @@ export function compileModule(scope: Scope, script: Script, suffix = "") {
   });
 }
 
-async function evaluateInVM(scope: Scope, script: Script): Promise<Table<unknown>> {
+async function evaluateInVM(scope: Scope, script: Script): Promise<Names> {
   const module = compileModule(scope, script, lookupCode);
   try {
     await module.link((specifier) => builtinAsModule(specifier, scope.context));
     await module.evaluate();
-    return module.namespace as Table<unknown>;
+    return namesOf(scope, script, module.namespace as Table<unknown>);
   } finally {
     // node:vm keeps for ever the wrapper of a module that uses import(). Emptied, it does not keep the context too.
     const fields = ownKeys(module);
@@ -39,18 +39,23 @@ async function evaluateInVM(scope: Scope, script: Script): Promise<Table<unknown
 }
 
 /** Deno's own loader never frees a module, but it is quick to start, and gets at most one module of a worker. */
-function evaluateInDeno(script: Script): Promise<Table<unknown>> {
+async function evaluateInDeno(scope: Scope, script: Script): Promise<Names> {
   forget(script.url);
   script.url = createObjectURL(new Blob([script.code, lookupCode], { type: "text/javascript" }));
   remember(script);
-  return import(script.url);
+  return namesOf(scope, script, await import(script.url));
 }
 
-export async function runModule(scope: Scope, script: Script): Promise<Names> {
-  const needsVM = scope.context || hasImports(script.code);
-  const namespace = await (needsVM ? evaluateInVM(scope, script) : evaluateInDeno(script));
+export function runModule(scope: Scope, script: Script): Promise<Names> {
+  // import() would take a module that exports "then" for a promise.
+  const mayExportThen = exec(/\b(?:function|const|let|var|as)\s+then\b/, script.code);
+  return (scope.context || mayExportThen || hasImports(script.code) ? evaluateInVM : evaluateInDeno)(scope, script);
+}
+
+function namesOf(scope: Scope, script: Script, namespace: Table<unknown>): Names {
   const lookup = namespace[lookupExport] as (name: string) => unknown;
   return {
+    __proto__: null,
     exports: namespace,
     topLevelThis: namespace,
     topLevel(name) {
@@ -59,5 +64,5 @@ export async function runModule(scope: Scope, script: Script): Promise<Names> {
       const value = lookup(name);
       return name in scope.global && value === scope.global[name] ? undefined : value;
     },
-  };
+  } as Names;
 }

@@ -1,10 +1,6 @@
 // Built-ins captured before any script runs: the first script shares our realm and may replace them.
 
-// deno-lint-ignore no-explicit-any
-type Method = (...args: any[]) => unknown;
-const uncurry = Function.prototype.bind.bind(Function.prototype.call) as <This, F extends Method>(
-  method: F,
-) => (self: This, ...args: Parameters<F>) => ReturnType<F>;
+import { uncurry } from "../primordials.ts";
 
 export const mainGlobal = globalThis;
 export const { create, getOwnPropertyNames, hasOwn, isExtensible, keys, setPrototypeOf } = Object;
@@ -13,11 +9,11 @@ export const { parse: parseJSON } = JSON;
 export const { isArray } = Array;
 export const { isView } = ArrayBuffer;
 export const MainError = Error;
-export const exec = uncurry<RegExp, RegExp["exec"]>(RegExp.prototype.exec);
-export const slice = uncurry<string, string["slice"]>(String.prototype.slice);
-export const indexOf = uncurry<string, string["indexOf"]>(String.prototype.indexOf);
-export const lastIndexOf = uncurry<string, string["lastIndexOf"]>(String.prototype.lastIndexOf);
-export const functionText = uncurry<object, () => string>(Function.prototype.toString);
+export const exec = uncurry(RegExp.prototype.exec);
+export const slice = uncurry(String.prototype.slice);
+export const indexOf = uncurry(String.prototype.indexOf);
+export const lastIndexOf = uncurry(String.prototype.lastIndexOf);
+export const functionText = uncurry(Function.prototype.toString);
 
 /** The parts of Deno's internal API that run a classic script without loading node:vm. */
 interface Core {
