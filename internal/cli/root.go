@@ -41,8 +41,12 @@ DENOPOOL_MAX_EXECUTIONS. Exit codes: 0 done, 1 failed, 2 wrong usage.`,
 	root.AddCommand(
 		newRunCommand(),
 		newBundleCommand(),
+		newBenchCommand(),
+		newWorkersCommand(),
+		newDoctorCommand(),
 		newVersionCommand(),
 	)
+	root.AddCommand(newManageCommands()...)
 	return root
 }
 

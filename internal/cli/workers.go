@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/denopool/denopool/pool/admin"
+)
+
+const (
+	reportTimeout = 10 * time.Second
+	watchInterval = time.Second
+
+	enterScreen = "\x1b[?1049h\x1b[?25l"
+	leaveScreen = "\x1b[?25h\x1b[?1049l"
+)
+
+// reports are pools' reports, by server address or node name.
+type reports map[string]admin.Report
+
+type workersCommand struct {
+	client
+	watch, asJSON bool
+}
+
+func newWorkersCommand() *cobra.Command {
+	w := new(workersCommand)
+	cmd := w.command(&cobra.Command{
+		Use:   "workers",
+		Short: "Show a running pool's health, workers and functions",
+		Long: `Show a running pool's health, its workers, and each function's calls, errors
+and latency. It reads 'denopool serve', or any Go program that mounts pool/admin.
+
+The exit code is 1 if the pool is unhealthy: unreachable, closed, not ready,
+unable to start workers, refusing calls, or stuck with calls waiting.`,
+		Example: "  denopool workers --watch\n  denopool workers --json | jq '.functions[] | select(.errors > 0)'",
+		Args:    namedArgs(),
+	}, w.run)
+	w.register(cmd.PersistentFlags())
+	cmd.Flags().BoolVarP(&w.watch, "watch", "w", false, "redraw every second, with graphs of the last minute, until Ctrl-C")
+	cmd.Flags().BoolVar(&w.asJSON, "json", false, "print one line of JSON (with --watch, one a second)")
+	cmd.AddCommand(w.recycleCommand())
+	return cmd
+}
+
+func (w *workersCommand) run(cmd *cobra.Command, _ []string) error {
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	found, err := w.fetch(ctx)
+	if err != nil {
+		return err
+	}
+	if w.watch {
+		return w.follow(cmd, found)
+	}
+	v := newView(out)
+	v.height = unlimited
+	if err := w.print(out, v, found); err != nil {
+		return err
+	}
+	for _, report := range found {
+		if !report.Healthy {
+			return errReported
+		}
+	}
+	return nil
+}
+
+func (w *workersCommand) fetch(ctx context.Context) (reports, error) {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	var report admin.Report
+	if err := w.get(ctx, "/stats", &report); err != nil {
+		return nil, err
+	}
+	return reports{w.base.Redacted(): report}, nil
+}
+
+// follow shows a report every second. It outlasts a restart of the server.
+func (w *workersCommand) follow(cmd *cobra.Command, found reports) error {
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	fullScreen := newView(out).terminal && !w.asJSON
+	if fullScreen {
+		fmt.Fprint(out, enterScreen)
+		defer fmt.Fprint(out, leaveScreen)
+	}
+	ticker := time.NewTicker(watchInterval)
+	defer ticker.Stop()
+	var fetchErr error
+	for ctx.Err() == nil {
+		v := newView(out) // The terminal may have been resized.
+		v.trends = true
+		switch {
+		case fullScreen && fetchErr != nil:
+			redraw(out, v, v.wrapped(red, "UNHEALTHY", " ", strings.Fields(fetchErr.Error())))
+		case fullScreen:
+			redraw(out, v, v.reports(found))
+		case fetchErr != nil:
+			cmd.PrintErrln("denopool:", printable(fetchErr.Error()))
+		default:
+			if err := w.print(out, v, found); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+			found, fetchErr = w.fetch(ctx)
+		}
+	}
+	return nil
+}
+
+// redraw writes over the last frame, since clearing it first would flicker.
+func redraw(out io.Writer, v view, lines []string) {
+	fmt.Fprint(out, "\x1b[H\x1b[K"+strings.Join(lines[:min(len(lines), v.height)], "\r\n\x1b[K")+"\x1b[J")
+}
+
+func (w *workersCommand) print(out io.Writer, v view, found reports) error {
+	text := strings.Join(v.reports(found), "\n")
+	if w.watch {
+		text += "\n"
+	}
+	if w.asJSON {
+		line, err := json.Marshal(found[w.base.Redacted()])
+		if err != nil {
+			return err
+		}
+		text = printable(string(line))
+	}
+	_, err := fmt.Fprintln(out, text)
+	return err
+}
+
+// reports draws each pool in its share of the view.
+func (v view) reports(found reports) []string {
+	v.height /= max(len(found), 1)
+	var lines []string
+	for _, source := range slices.Sorted(maps.Keys(found)) {
+		if lines != nil {
+			lines = append(lines, "")
+		}
+		lines = append(lines, v.report(source, found[source])...)
+	}
+	return lines
+}
+
+func (w *workersCommand) recycleCommand() *cobra.Command {
+	return w.command(&cobra.Command{
+		Use:   "recycle [ID]",
+		Short: "Replace one worker, or all, without failing a call",
+		Long: `Replace the worker with this ID, or all workers. A busy worker first finishes its
+call. What scripts keep in global variables starts afresh.`,
+		Args: namedArgs("[ID]"),
+	}, func(cmd *cobra.Command, args []string) error {
+		path := "/workers/recycle"
+		if len(args) == 1 {
+			id, err := strconv.ParseUint(args[0], 10, 64)
+			if err != nil {
+				return usageErrorf("ID is %q: it must be a number from the ID column of 'denopool workers'", args[0])
+			}
+			path = fmt.Sprintf("/workers/%d/recycle", id)
+		}
+		answer, err := w.send(cmd.Context(), http.MethodPost, path, nil)
+		if err != nil {
+			return err
+		}
+		var result struct{ Recycled []int }
+		if err := w.decode(answer, &result); err != nil {
+			return err
+		}
+		for _, id := range result.Recycled {
+			if err := printLine(cmd, "Worker %d is being replaced.", id); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
