@@ -165,9 +165,9 @@ func (c *client) decode(answer reply, into any) error {
 func (c *client) explain(err error) error {
 	hint := ""
 	if errors.Is(err, syscall.ECONNREFUSED) {
-		hint = "\nStart one with 'denopool serve', or name another with --server."
+		hint = ".\nStart one with 'denopool serve', or name another with --server."
 	} else if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
-		hint = "\nName the authority that signed its certificate with --tls-ca."
+		hint = ".\nName the authority that signed its certificate with --tls-ca."
 	}
 	return fmt.Errorf("no answer from a server at %s: %w%s", c.base.Redacted(), err, hint)
 }

@@ -22,6 +22,7 @@ const (
 	watchInterval = time.Second
 
 	enterScreen = "\x1b[?1049h\x1b[?25l"
+	cursorHome  = "\x1b[H"
 	leaveScreen = "\x1b[?25h\x1b[?1049l"
 )
 
@@ -122,7 +123,9 @@ func (w *workersCommand) follow(cmd *cobra.Command, found reports) error {
 
 // redraw writes over the last frame, since clearing it first would flicker.
 func redraw(out io.Writer, v view, lines []string) {
-	fmt.Fprint(out, "\x1b[H\x1b[K"+strings.Join(lines[:min(len(lines), v.height)], "\r\n\x1b[K")+"\x1b[J")
+	frame := make([]string, v.height)
+	copy(frame, lines)
+	fmt.Fprint(out, cursorHome+eraseLine+strings.Join(frame, "\n"+eraseLine))
 }
 
 func (w *workersCommand) print(out io.Writer, v view, found reports) error {

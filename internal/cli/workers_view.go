@@ -40,7 +40,7 @@ type view struct {
 func newView(out io.Writer) view {
 	v := view{width: unlimited, height: unlimited, now: time.Now()}
 	if file, ok := out.(*os.File); ok {
-		if width, height, err := term.GetSize(int(file.Fd())); err == nil && width > 0 && os.Getenv("TERM") != "dumb" {
+		if width, height, err := term.GetSize(int(file.Fd())); err == nil && width > 0 && height > 0 && os.Getenv("TERM") != "dumb" {
 			v.width, v.height, v.terminal, v.color = width, height, true, os.Getenv("NO_COLOR") == ""
 		}
 	}
