@@ -40,6 +40,7 @@ DENOPOOL_MAX_EXECUTIONS. Exit codes: 0 done, 1 failed, 2 wrong usage.`,
 	}
 	root.AddCommand(
 		newRunCommand(),
+		newQueryCommand(),
 		newBundleCommand(),
 		newBenchCommand(),
 		newWorkersCommand(),
