@@ -20,6 +20,7 @@ export const addAsync = async (a, b) => a + b;
 export const addLater = (a, b) => new Promise((resolve) => setImmediate(resolve, a + b));
 export function addLogging(a, b) { console.log("adding", a, b); return a + b }
 export function addThrowing() { throw new Error("no") }
+export const addViaHost = (a, b) => hostAdd(a, b);
 export function addOnHost(n) { while (n--) hostAdd(3, 4) }
 export default { addFromCache(n) { while (n--) this.context.cache.get("k") } };
 export function* count(n) { while (n--) yield n }
@@ -38,7 +39,7 @@ func benchmarkPool(b *testing.B) *pool.Pool {
 
 func BenchmarkCall(b *testing.B) {
 	p := benchmarkPool(b)
-	for _, name := range []string{"add", "addAsync", "addLater", "addLogging", "addThrowing"} {
+	for _, name := range []string{"add", "addAsync", "addLater", "addViaHost", "addLogging", "addThrowing"} {
 		fn := p.Func("m", name, pool.WithConsole(func(pool.ConsoleLine) {}))
 		for _, callers := range []int{1, 2, 8, 64, 512} {
 			b.Run(fmt.Sprintf("%s/%d", name, callers), func(b *testing.B) {

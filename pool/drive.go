@@ -58,6 +58,7 @@ type step int
 const (
 	stepDone   step = iota // the run is over
 	stepSlow               // the run goes on, but a caller should not wait here for it
+	stepAsked              // the script waits for a host function
 	stepOpened             // a stream's consumer takes over
 	stepItem               // run.item is the stream's next
 )
@@ -69,6 +70,8 @@ func (w *worker) drive(onCaller bool) {
 	for {
 		if !w.run.open {
 			w.send()
+		} else if w.run.current.asked.session != nil && !w.callHostHere() {
+			return
 		}
 		switch w.receive(onCaller) {
 		case stepOpened:
@@ -127,6 +130,7 @@ func (w *worker) takeStock() {
 	w.takeBack()
 	c := r.calls[r.next]
 	w.flushStray(c)
+	r.current.conversing = false
 
 	limit := c.timeout()
 	switch {

@@ -72,7 +72,7 @@ type RuntimeError struct {
 	wrapped error
 }
 
-// Error returns the kind, the place and the message.
+// Error returns the kind, the message with its causes, and the place.
 func (e *RuntimeError) Error() string {
 	var text strings.Builder
 	if e.Module != "" {
@@ -83,6 +83,9 @@ func (e *RuntimeError) Error() string {
 		text.WriteString(e.Name + ": ")
 	}
 	text.WriteString(e.Message)
+	for cause := e.Cause; cause != nil; cause = cause.Cause {
+		text.WriteString(": " + cause.Message)
+	}
 	if e.Line > 0 {
 		fmt.Fprintf(&text, " (at %s:%d:%d)", e.File, e.Line, e.Column)
 	} else if e.File != "" {

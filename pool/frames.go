@@ -27,6 +27,7 @@ type callState struct {
 	conversing   bool // the worker and the host are taking quick turns
 	streaming    bool
 	host         *hostSession
+	asked        hostCall // if its session is set, it is yet to be made
 }
 
 // end resets the state, and returns the call's error in the light of it.
@@ -38,7 +39,7 @@ func (s *callState) end(err *RuntimeError) *RuntimeError {
 	return err
 }
 
-// handle acts on one frame. It returns stepDone unless the frame is for a stream's consumer.
+// handle acts on one frame. It returns stepDone unless the frame needs more of the driver.
 func (w *worker) handle(frame protocol.Frame) step {
 	next, err := w.interpret(frame)
 	if err != nil {
@@ -77,7 +78,7 @@ func (w *worker) interpret(frame protocol.Frame) (step, error) {
 	case kind == protocol.KindUncaught:
 		w.takeUncaught(frame)
 	case kind == protocol.KindHostCall:
-		return stepDone, w.callHost(c, frame)
+		return stepAsked, w.noteHostCall(c, frame)
 	case kind == protocol.KindCacheGet || kind == protocol.KindCacheSet || kind == protocol.KindCacheDelete:
 		return stepDone, w.useCache(frame)
 	case kind == protocol.KindOpened && c.mode&protocol.ModeStream != 0 && !r.loading && !r.current.streaming:

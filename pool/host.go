@@ -10,9 +10,11 @@ import (
 	"runtime/debug"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/denopool/denopool/protocol"
 	"github.com/denopool/denopool/protocol/value"
+	"github.com/denopool/denopool/supervisor"
 )
 
 // HostFunc is a Go function for scripts to call. It takes a context.Context and
@@ -104,8 +106,7 @@ func (h hostFunc) call(ctx context.Context, encoded []byte, limits value.Limits)
 	return reply, err
 }
 
-// hostSession is one call's use of host functions. They run beside the driver,
-// which goes on watching the timeout.
+// hostSession is one call's use of host functions.
 type hostSession struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -114,7 +115,8 @@ type hostSession struct {
 	panicked atomic.Pointer[RuntimeError]
 }
 
-func (w *worker) callHost(c *call, frame protocol.Frame) error {
+// noteHostCall leaves the call of a host function for the driver to make.
+func (w *worker) noteHostCall(c *call, frame protocol.Frame) error {
 	request, err := protocol.ParseRequest(frame.Payload)
 	if err != nil {
 		return err
@@ -129,11 +131,49 @@ func (w *worker) callHost(c *call, frame protocol.Frame) error {
 	if !known || state.host.asking.Swap(true) {
 		return fmt.Errorf("%w: a host call that cannot be made", protocol.ErrViolation)
 	}
-	go state.host.serve(w, request.Name, h, bytes.Clone(request.Value))
+	state.asked = hostCall{state.host, request.Name, h, bytes.Clone(request.Value)}
 	return nil
 }
 
-func (s *hostSession) serve(w *worker, name string, h hostFunc, args []byte) {
+type hostCall struct {
+	session *hostSession
+	name    string
+	fn      hostFunc
+	args    []byte
+}
+
+func (s *callState) takeHostCall() (asked hostCall) {
+	asked, s.asked = s.asked, hostCall{}
+	s.conversing = true
+	return asked
+}
+
+// callHostHere calls a host function on the driver's goroutine, which is
+// quickest. If that takes long, another goroutine becomes the driver and
+// watches the timeout, and this one is told so with false.
+func (w *worker) callHostHere() (stillDriving bool) {
+	asked, patience := w.run.current.takeHostCall(), w.run.wakeAt.Sub(supervisor.Now())
+	if patience <= 0 {
+		go asked.serve(w)
+		return true
+	}
+	relief := time.AfterFunc(patience, func() { w.drive(false) })
+	asked.serve(w)
+	return relief.Stop()
+}
+
+// receiveBesideHost is receive for a goroutine that cannot be relieved: host functions get their own.
+func (w *worker) receiveBesideHost() step {
+	for {
+		if next := w.receive(false); next != stepAsked {
+			return next
+		}
+		go w.run.current.takeHostCall().serve(w)
+	}
+}
+
+func (c hostCall) serve(w *worker) {
+	s, name := c.session, c.name
 	var reply protocol.Frame
 	returned := false
 	defer func() {
@@ -147,7 +187,7 @@ func (s *hostSession) serve(w *worker, name string, h hostFunc, args []byte) {
 		s.asking.Store(false)
 		w.tell(reply)
 	}()
-	reply, err := h.call(s.ctx, args, w.pool.limits)
+	reply, err := c.fn.call(s.ctx, c.args, w.pool.limits)
 	if err != nil {
 		s.lastErr.Store(&err)
 		reply = failedReply(err.Error())

@@ -151,6 +151,6 @@ func (w *worker) preload(m *module) bool {
 	c.trial, c.target = m, &target{module: m}
 	w.run = runState{calls: []*call{c}, loading: true}
 	w.send()
-	w.receive(false)
+	w.receiveBesideHost()
 	return w.run.doom == ""
 }

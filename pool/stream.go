@@ -77,7 +77,7 @@ type stream struct {
 func (w *worker) openStream() {
 	r := &w.run
 	w.takeBack()
-	r.current.streaming, r.current.conversing = true, true
+	r.current.streaming = true
 	c := r.calls[r.next]
 	s := &stream{worker: w, call: newCall(c.ctx, c.fn), paused: true}
 	s.call.target, s.call.queuedAt, s.call.mode, s.call.attempts = c.target, c.queuedAt, c.mode, maxAttempts
@@ -153,6 +153,7 @@ func (s *stream) restartClock() {
 
 func (s *stream) pull(items int) {
 	s.paused = false
+	s.worker.run.current.conversing = true
 	s.worker.run.current.consoleBytes = 0
 	s.worker.tell(protocol.Frame{Kind: protocol.KindPull, ID: uint32(items)})
 }
@@ -160,7 +161,7 @@ func (s *stream) pull(items int) {
 // next waits for an item. If the call ends instead, it lets go of the worker and returns false.
 func (s *stream) next() bool {
 	w := s.worker
-	if w.receive(false) == stepItem {
+	if w.receiveBesideHost() == stepItem {
 		s.paused = w.run.item.Flags&protocol.FlagPaused != 0
 		return true
 	}

@@ -1,17 +1,7 @@
 // Frames on standard input and output. The constants mirror protocol/frame.go.
 
-import {
-  bufferOf,
-  bytesCopyWithin,
-  bytesSet,
-  DataView,
-  exit,
-  getFloat64,
-  getUint32,
-  setFloat64,
-  setUint32,
-  Uint8Array,
-} from "./primordials.ts";
+import { bufferOf, bytesCopyWithin, bytesSet, exit, Uint8Array } from "./primordials.ts";
+import { safeView } from "./values/intrinsics.ts";
 import { createRealm, decode, decodePlain, encode, Output, type Realm } from "./values/mod.ts";
 
 export const PROTOCOL_VERSION = 1;
@@ -70,7 +60,7 @@ export const ownRealm: Realm = createRealm(globalThis);
 /** A buffer of incoming frames, and the fields of the latest one. */
 export class Inbox {
   bytes = new Uint8Array(BUFFER_SIZE);
-  view = new DataView(bufferOf(this.bytes));
+  view = safeView(this.bytes);
   kind = 0;
   flags = 0;
   id = 0;
@@ -89,12 +79,12 @@ export class Inbox {
       if (this.#capacity > BUFFER_SIZE) this.#resize(BUFFER_SIZE);
     }
     at = this.#await(at, LENGTH_SIZE);
-    const size = LENGTH_SIZE + getUint32(this.view, at);
+    const size = LENGTH_SIZE + this.view.getUint32(at);
     at = this.#await(at, size + 1);
     this.kind = this.bytes[at + 5];
-    this.id = getUint32(this.view, at + 7);
+    this.id = this.view.getUint32(at + 7);
     this.flags = this.bytes[at + 11];
-    this.millis = getFloat64(this.view, at + 13);
+    this.millis = this.view.getFloat64(at + 13);
     this.start = at + LENGTH_SIZE + HEADER_SIZE;
     this.end = at + size;
   }
@@ -124,7 +114,7 @@ export class Inbox {
   #resize(capacity: number): void {
     const kept = new Uint8Array(bufferOf(this.bytes), 0, this.#filled);
     this.bytes = new Uint8Array(this.#capacity = capacity);
-    this.view = new DataView(bufferOf(this.bytes));
+    this.view = safeView(this.bytes);
     bytesSet(this.bytes, kept);
   }
 }
@@ -137,7 +127,7 @@ let markerLow = 0;
 
 /** Sets the secret by which the host tells our frames from a script's output. */
 export function setMarker(marker: Uint8Array): void {
-  const view = new DataView(marker.slice().buffer);
+  const view = safeView(marker.slice());
   markerHigh = view.getUint32(0);
   markerLow = view.getUint32(4);
 }
@@ -154,16 +144,16 @@ export function sendFrame(out: Output, kind: Kind, id: number, flags: number, mi
   out.reserve(2);
   const { bytes, view } = out;
   if (out.length === PAYLOAD_OFFSET) bytes[out.length++] = 0xc0;
-  setUint32(view, 0, markerHigh);
-  setUint32(view, 4, markerLow);
-  setUint32(view, 8, out.length - MARKER_SIZE - LENGTH_SIZE);
+  view.setUint32(0, markerHigh);
+  view.setUint32(4, markerLow);
+  view.setUint32(8, out.length - MARKER_SIZE - LENGTH_SIZE);
   bytes[12] = 0x95;
   bytes[13] = kind;
   bytes[14] = 0xce;
-  setUint32(view, 15, id);
+  view.setUint32(15, id);
   bytes[19] = flags;
   bytes[20] = 0xcb;
-  setFloat64(view, 21, millis);
+  view.setFloat64(21, millis);
   bytes[out.length] = TRAILER;
   const buffer = bufferOf(bytes);
   const size = out.length + 1;
@@ -177,7 +167,7 @@ export function appendText(out: Output, text: string): void {
   out.reserve(5 + 3 * text.length);
   const { written } = encodeInto(text, new Uint8Array(bufferOf(out.bytes), out.length + 5));
   out.bytes[out.length] = 0xdb;
-  setUint32(out.view, out.length + 1, written);
+  out.view.setUint32(out.length + 1, written);
   out.length += 5 + written;
 }
 

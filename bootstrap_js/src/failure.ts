@@ -2,7 +2,6 @@
 
 import { isNativeError } from "./loop.ts";
 import { CompileError, locate } from "./modules/mod.ts";
-import { isDenied } from "./net/mod.ts";
 import { Error, keys, String, stringIncludes, stringSlice } from "./primordials.ts";
 import { encode, Output, ValueError } from "./values/mod.ts";
 
@@ -75,7 +74,7 @@ function describeUnguarded(thrown: unknown, causes: number): Failure {
   }
   failure.fields = ownFields(thrown);
   if (cause !== undefined && causes < MAX_CAUSES) failure.cause = describe(cause, causes + 1);
-  if (name === "NotCapable" || isDenied(thrown) || failure.cause?.kind === "denied") failure.kind = "denied";
+  if (name === "NotCapable" || failure.cause?.kind === "denied") failure.kind = "denied";
   if (name === "RangeError" && isAllocationFailure(failure.message)) failure.kind = "memory";
   return failure;
 }

@@ -2,7 +2,7 @@
 
 import { appendText, borrowFrame, Flag, Kind, replies, sendBorrowed } from "./channel.ts";
 import { current } from "./current.ts";
-import { Error, setFloat64, String, TypeError } from "./primordials.ts";
+import { Error, String, TypeError } from "./primordials.ts";
 import { encode } from "./values/mod.ts";
 
 const MAX_KEY_LENGTH = 4096;
@@ -15,7 +15,7 @@ function ask(kind: Kind, name: string, ttl: number, value: unknown): unknown {
   appendText(out, name);
   out.reserve(9);
   out.bytes[out.length] = 0xcb;
-  setFloat64(out.view, out.length + 1, ttl);
+  out.view.setFloat64(out.length + 1, ttl);
   out.length += 9;
   encode(out, value, 0);
   sendBorrowed(out, kind, current.origin.id, 0, 0);

@@ -12,7 +12,7 @@ export const { apply } = Reflect;
 export const { defineProperty, getOwnPropertyDescriptor, keys } = Object;
 export const asyncIterator: typeof Symbol.asyncIterator = Symbol.asyncIterator;
 export const iterator: typeof Symbol.iterator = Symbol.iterator;
-export const { Error, Map, Promise, String, TypeError, Uint8Array, DataView } = globalThis;
+export const { Error, Map, Promise, String, TypeError, Uint8Array } = globalThis;
 
 export const mapGet: <K, V>(map: Map<K, V>, key: K) => V | undefined = uncurry(Map.prototype.get);
 export const mapSet: <K, V>(map: Map<K, V>, key: K, value: V) => void = uncurry(Map.prototype.set);
@@ -29,10 +29,6 @@ export const bytesCopyWithin = uncurry(Uint8Array.prototype.copyWithin);
 export const bufferOf: (bytes: Uint8Array) => ArrayBuffer = uncurry(
   getOwnPropertyDescriptor(Object.getPrototypeOf(Uint8Array.prototype), "buffer")!.get!,
 );
-export const getUint32 = uncurry(DataView.prototype.getUint32);
-export const setUint32 = uncurry(DataView.prototype.setUint32);
-export const getFloat64 = uncurry(DataView.prototype.getFloat64);
-export const setFloat64 = uncurry(DataView.prototype.setFloat64);
 
 /** Milliseconds on the monotonic clock. */
 export const now: () => number = performance.now.bind(performance);

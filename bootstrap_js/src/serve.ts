@@ -3,7 +3,7 @@
 import { Flag, type Inbox, Kind, ownRealm, send } from "./channel.ts";
 import { current } from "./current.ts";
 import { runJob } from "./job.ts";
-import { apply, getUint32, now } from "./primordials.ts";
+import { apply, now } from "./primordials.ts";
 import { bind, type Binding, bindingOf, loadModule, type LoadRequest, resolve, unloadModule } from "./registry.ts";
 import { decode } from "./values/mod.ts";
 
@@ -71,10 +71,10 @@ function nextCall(): boolean {
     return true;
   }
   const { bytes, view } = inbox;
-  binding = bindingOf(getUint32(view, position + 1));
+  binding = bindingOf(view.getUint32(position + 1));
   const mode = bytes[position + 5];
   argsStart = position + CALL_HEADER_SIZE;
-  position = argsStart + getUint32(view, position + 7);
+  position = argsStart + view.getUint32(position + 7);
   const origin = { id: callId, module: binding.module.name, func: binding.path };
   callId = (callId + 1) >>> 0;
   return runJob(origin, mode, time, invoke, serve);
