@@ -13,11 +13,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func (b *Broker) options() *paho.ClientOptions {
+	return paho.NewClientOptions().AddBroker(b.URL).SetClientID("test-" + rand.Text()).SetCleanSession(false).
+		SetMaxReconnectInterval(100 * time.Millisecond).SetLogger(slog.New(slog.DiscardHandler))
+}
+
 // Connect returns a client that reconnects to its session by itself, and ends with the test.
 func (b *Broker) Connect(t testing.TB, adjust ...func(*paho.ClientOptions)) paho.Client {
 	t.Helper()
-	options := paho.NewClientOptions().AddBroker(b.URL).SetClientID("test-" + rand.Text()).SetCleanSession(false).
-		SetMaxReconnectInterval(100 * time.Millisecond).SetLogger(slog.New(slog.DiscardHandler))
+	options := b.options()
 	for _, apply := range adjust {
 		apply(options)
 	}
@@ -90,4 +94,14 @@ func (i *Inbox) Wait(t testing.TB, n int) []string {
 		assert.GreaterOrEqual(c, len(got), n, "the last messages: %q", got[max(0, len(got)-10):])
 	}, patience, 2*time.Millisecond)
 	return i.Payloads()
+}
+
+// HasSession reports whether the broker holds a session for a client that is not connected. Afterwards it does.
+func (b *Broker) HasSession(t testing.TB, clientID string) bool {
+	t.Helper()
+	client := paho.NewClient(b.options().SetClientID(clientID))
+	token := client.Connect()
+	Await(t, token)
+	client.Disconnect(100)
+	return token.(*paho.ConnectToken).SessionPresent()
 }
