@@ -130,7 +130,7 @@ func (w *worker) takeStock() {
 	w.takeBack()
 	c := r.calls[r.next]
 	w.flushStray(c)
-	r.current.conversing = false
+	r.current.conversing, r.current.memoryUsed = false, w.process.MemoryUsed()
 
 	limit := c.timeout()
 	switch {
@@ -189,7 +189,7 @@ func (w *worker) mourn() {
 	if reason := w.closedBy.Load(); reason != nil {
 		r.doom, err = causeClosed, (*reason)()
 	}
-	if err == nil && exit.OutOfMemory {
+	if err == nil && (exit.OutOfMemory || exit.Aborted && r.current.memoryUsed > w.pool.config.MemoryLimit/2) {
 		r.doom, err = causeMemory, failf(KindMemory, "the worker ran out of memory: its limit is %d MiB", w.pool.config.MemoryLimit>>20)
 	} else {
 		w.flushStray(c)

@@ -23,6 +23,7 @@ const (
 // callState is what the driver knows of the call that is running.
 type callState struct {
 	consoleBytes int
+	memoryUsed   int64 // when the driver last took stock
 	stray        []byte
 	conversing   bool // the worker and the host are taking quick turns
 	streaming    bool

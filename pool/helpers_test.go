@@ -58,10 +58,10 @@ func must[T any](t *testing.T, fn pool.Func, args ...any) T {
 }
 
 // failure calls a function that is expected to fail as sentinel says.
-func failure(t *testing.T, sentinel error, fn pool.Func, args ...any) *pool.RuntimeError {
+func failure(t *testing.T, sentinel error, fn pool.Func, args ...any) pool.RuntimeError {
 	t.Helper()
 	_, err := pool.Call[any](t.Context(), fn, args...)
-	return asRuntimeError(t, sentinel, err)
+	return *asRuntimeError(t, sentinel, err)
 }
 
 func asRuntimeError(t *testing.T, sentinel, err error) *pool.RuntimeError {

@@ -43,7 +43,7 @@ func TestHostFunctions(t *testing.T) {
 	assert.Equal(t, []any{map[string]any{"Module": "shop", "Func": "call", "Tenant": "acme"}, "traced"}, about)
 
 	assert.Equal(t, []any{true, "HostError", "sold öut"}, must[[]any](t, caught, "order"))
-	assert.ErrorIs(t, failure(t, pool.ErrThrown, call, "order"), errSoldOut)
+	assert.Equal(t, pool.KindThrown, failure(t, errSoldOut, call, "order").Kind)
 	assert.Contains(t, failure(t, pool.ErrThrown, caught, "crash").Message, "panicked: bug")
 	assert.Empty(t, p.Stats().Restarts)
 

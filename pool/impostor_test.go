@@ -87,7 +87,7 @@ func impersonate() {
 	names := map[uint32]string{}
 	for {
 		var frame struct {
-			_msgpack struct{} `msgpack:",as_array"` //nolint:unused // The library reads the tag.
+			_msgpack struct{} `msgpack:",as_array"`
 			Kind     protocol.Kind
 			ID       uint32
 			Flags    uint8

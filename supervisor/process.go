@@ -112,6 +112,7 @@ type Exit struct {
 	Description string // such as "exited with code 3"
 	OutOfMemory bool
 	Killed      bool // by SIGKILL
+	Aborted     bool // by SIGABRT, which is also how some native allocations fail
 }
 
 // Exit explains the end of a process whose output has ended. It belongs to the reader.

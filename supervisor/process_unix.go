@@ -26,6 +26,7 @@ func exitOf(state *os.ProcessState) Exit {
 		return Exit{
 			Description: fmt.Sprintf("was ended by signal %s (%s)", unix.SignalName(status.Signal()), status.Signal()),
 			Killed:      status.Signal() == syscall.SIGKILL,
+			Aborted:     status.Signal() == syscall.SIGABRT,
 		}
 	}
 	return Exit{Description: fmt.Sprintf("exited with code %d", state.ExitCode())}

@@ -1,5 +1,6 @@
 // Frames on standard input and output. The constants mirror protocol/frame.go.
 
+import { internals } from "./loop.ts";
 import { bufferOf, bytesCopyWithin, bytesSet, exit, Uint8Array } from "./primordials.ts";
 import { safeView } from "./values/intrinsics.ts";
 import { createRealm, decode, decodePlain, encode, Output, type Realm } from "./values/mod.ts";
@@ -51,8 +52,11 @@ const PAYLOAD_OFFSET = MARKER_SIZE + LENGTH_SIZE + HEADER_SIZE;
 const TRAILER = 0x0a;
 const BUFFER_SIZE = 64 << 10;
 
-const readSync = Deno.stdin.readSync.bind(Deno.stdin);
-const writeSync = Deno.stdout.writeSync.bind(Deno.stdout);
+const STDIN = 0;
+const STDOUT = 1;
+
+// Deno.stdin and Deno.stdout read properties that a script can redefine.
+const { readSync, writeSync } = internals.core;
 const encodeInto = TextEncoder.prototype.encodeInto.bind(new TextEncoder());
 
 export const ownRealm: Realm = createRealm(globalThis);
@@ -106,7 +110,7 @@ export class Inbox {
     while (this.#filled < at + size) {
       const filled = this.#filled;
       const room = filled === 0 ? this.bytes : new Uint8Array(bufferOf(this.bytes), filled);
-      this.#filled += readSync(room) ?? exit(0);
+      this.#filled += readSync(STDIN, room) || exit(0);
     }
     return at;
   }
@@ -157,7 +161,7 @@ export function sendFrame(out: Output, kind: Kind, id: number, flags: number, mi
   bytes[out.length] = TRAILER;
   const buffer = bufferOf(bytes);
   const size = out.length + 1;
-  for (let at = 0; at < size;) at += writeSync(new Uint8Array(buffer, at, size - at));
+  for (let at = 0; at < size;) at += writeSync(STDOUT, new Uint8Array(buffer, at, size - at));
   out.length = 0;
   if (size > BUFFER_SIZE) out.shrink();
 }

@@ -3,6 +3,8 @@
 
 interface Core {
   kRefed: symbol;
+  readSync(resource: number, bytes: Uint8Array): number;
+  writeSync(resource: number, bytes: Uint8Array): number;
   runNextTicks(): void;
   eventLoopHasMoreWork(): boolean;
   immediateRefCount(increase: boolean): void;
