@@ -88,11 +88,8 @@ func handledAccess(abi int, network bool) unix.LandlockRulesetAttr {
 	if abi >= 3 {
 		handled.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_REFER | unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
-	if abi >= 4 {
-		handled.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP
-		if !network {
-			handled.Handled_access_net |= unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
-		}
+	if abi >= 4 && !network {
+		handled.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
 	if abi >= 6 {
 		handled.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL

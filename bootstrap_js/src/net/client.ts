@@ -1,5 +1,6 @@
 // The scripts' end of a fetch. It holds no permission: it describes requests to the gateway, which decides.
 
+import { Error, Promise, promiseThen, stringSlice, TypeError } from "../primordials.ts";
 import { bodySourceReader, holderOf } from "./internals.ts";
 import {
   type Body,
@@ -25,8 +26,8 @@ interface Exchange {
   download: Receiver | undefined;
 }
 
-const { Error, Promise, TypeError } = globalThis;
 const { NotCapable } = Deno.errors;
+const ignore = (): void => {};
 
 export class Client {
   readonly #Request = Request;
@@ -52,13 +53,14 @@ export class Client {
       const request = new this.#Request(input, init);
       const { url } = request;
       // Deno serves data: and blob: URLs itself, and refuses the other schemes.
-      if (!url.startsWith("http:") && !url.startsWith("https:")) return resolve(this.#fetchLocally(request));
+      if (stringSlice(url, 0, 4) !== "http") return resolve(this.#fetchLocally(request));
       const signal = init?.signal || input instanceof this.#Request ? request.signal : undefined;
       signal?.throwIfAborted();
       const id = ++this.#lastId;
       const exchange = { id, url, resolve, reject, signal, onAbort: undefined, upload: undefined, download: undefined };
       this.#begin(exchange);
-      this.#send(exchange, request).catch((cause) => this.#abort(exchange, new TypeError("fetch failed", { cause })));
+      const fail = (cause: unknown): void => this.#abort(exchange, new TypeError("fetch failed", { cause }));
+      promiseThen(this.#send(exchange, request), ignore, fail);
     });
   }
 
@@ -93,7 +95,7 @@ export class Client {
     this.#end(exchange, true);
     exchange.reject(reason);
     exchange.download?.fail(reason);
-    exchange.upload?.reader.cancel(reason).catch(() => {});
+    if (exchange.upload) promiseThen(exchange.upload.reader.cancel(reason), ignore, ignore);
   }
 
   async #send(exchange: Exchange, request: Request): Promise<void> {

@@ -1,5 +1,7 @@
 // What the scripts' isolate and the gateway say to each other. Messages are tuples, which clone fastest.
 
+import { stringSlice, uncurry } from "../primordials.ts";
+
 /** The gateway's first message. The rules are netpolicy.Rules. */
 export interface Settings {
   allow: string[];
@@ -55,6 +57,8 @@ export type BodyMessage =
 export type ToGateway = RequestMessage | BodyMessage | [say: Say.Cancel, id: number];
 export type FromGateway = ResponseMessage | BodyMessage | FailureMessage;
 
+export const indexOf = uncurry(String.prototype.indexOf);
+
 export function headerLines(headers: Headers): HeaderLines {
   let lines = "";
   headers.forEach((value, name) => lines += `${name}\n${value}\n`);
@@ -62,7 +66,12 @@ export function headerLines(headers: Headers): HeaderLines {
 }
 
 export function appendHeaderLines(headers: Headers, lines: HeaderLines): Headers {
-  const parts = lines.split("\n");
-  for (let i = 1; i < parts.length; i += 2) headers.append(parts[i - 1], parts[i]);
+  for (let name = 0; name < lines.length;) {
+    const value = indexOf(lines, "\n", name) + 1;
+    const end = indexOf(lines, "\n", value);
+    if (end < 0) throw new TypeError("malformed header lines");
+    headers.append(stringSlice(lines, name, value - 1), stringSlice(lines, value, end));
+    name = end + 1;
+  }
   return headers;
 }

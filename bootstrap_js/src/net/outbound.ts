@@ -63,7 +63,7 @@ export class Outbound {
   #route(text: string): Route {
     if (this.#lastRoute && text.startsWith(this.#lastRoute.prefix)) return this.#lastRoute;
     const url = new URL(text);
-    if (url.protocol !== "http:" && url.protocol !== "https:") throw failed("Can not redirect to a non HTTP(s) url");
+    if (url.protocol !== "http:" && url.protocol !== "https:") throw failed("Can not fetch a non HTTP(s) url");
     if (url.hostname.length > MAX_HOST_LENGTH) throw failed("The host name is too long");
     if (!this.#admits(url)) throw denied(url, "");
     const client = this.#ipv4Client && !isAddress(url) ? this.#ipv4Client : this.#client;

@@ -1,10 +1,10 @@
 // Carries a body between the isolates in chunks, never further ahead of its reader than a small window.
 
+import { bufferOf, Promise, TypeError, Uint8Array } from "../primordials.ts";
 import { type BodyMessage, Say } from "./messages.ts";
 
 type Post = (message: BodyMessage, transfer?: ArrayBuffer[]) => void;
 
-const { Promise, TypeError, Uint8Array } = globalThis;
 const { isView } = ArrayBuffer;
 
 /** Each credit is for this many chunks, and a sender starts with two. */
@@ -29,7 +29,7 @@ export class Sender {
       // A copy, because the chunk's buffer may be far larger and still in use.
       const chunk = new Uint8Array(new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
       this.#allowance--;
-      this.post([Say.Chunk, this.id, chunk], [chunk.buffer]);
+      this.post([Say.Chunk, this.id, chunk], [bufferOf(chunk)]);
     }
   }
 
