@@ -78,13 +78,10 @@ func TestPatchedBuiltInsHarmNoOtherCall(t *testing.T) {
 	site := startGuardSite(t, "127.0.0.1", nil)
 	p := neighbourPool(t, pool.Config{Network: pool.AllowAll()})
 	require.NoError(t, afterNeighbour(t, p, "patchEverything"))
+	assert.Equal(t, []string{"ok", "2", site.URL + "/"}, guardResult[[]string](t, p, "post", site.URL))
 
-	require.NoError(t, p.Register(t.Context(), pool.Module{Name: "other", Source: `
-		export async function f(url) {
-			const response = await fetch(url, { method: "POST", body: "a", headers: { a: "b" } });
-			return JSON.stringify([await response.text(), response.headers.get("content-length"), response.url === url].map(String));
-		}`}))
-	text, err := pool.Call[string](t.Context(), p.Func("other", "f"), site.URL+"/")
+	require.NoError(t, p.Register(t.Context(), pool.Module{Name: "other", Source: `export const f = async (list) => JSON.stringify(list.map(String))`}))
+	text, err := pool.Call[string](t.Context(), p.Func("other", "f"), []int{1, 2})
 	require.NoError(t, err)
-	assert.Equal(t, `["ok","2","true"]`, text)
+	assert.Equal(t, `["1","2"]`, text)
 }

@@ -21,17 +21,16 @@ interface Exchange {
 }
 
 const MAX_OPEN_FETCHES = 4096;
-/** A body up to this size goes in one message with its head, if it is that prompt. */
 const MAX_WHOLE_BYTES = 64 << 10;
-const WHOLE_BODY_MILLIS = 2;
+const HOLD_HEAD_MILLIS = 5;
+const NULL_BODY_STATUSES = new Set([101, 204, 205, 304]);
 
 const scope = globalThis as unknown as Pick<Worker, "postMessage" | "onmessage">;
+const post = scope.postMessage.bind(scope) as (message: FromGateway, transfer?: ArrayBuffer[]) => void;
 const exchanges = new Map<number, Exchange>();
+const heldHeads = new Set<(body: Body) => void>();
+let releaseTimer: unknown;
 let outbound: Outbound;
-
-function post(message: FromGateway, transfer?: ArrayBuffer[]): void {
-  scope.postMessage(message, transfer!);
-}
 
 function receive(message: ToGateway): void {
   if (message[0] === Say.Request) return void serve(message);
@@ -78,47 +77,39 @@ async function serve([, id, url, method, lines, redirect, body]: RequestMessage)
 }
 
 async function respond(id: number, exchange: Exchange, request: Outgoing, response: Response): Promise<void> {
-  const { status, statusText, headers, body } = response;
+  const { status, statusText, headers } = response;
   const finalURL = request.redirected ? response.url : null;
-  const postHead = (body: Body): void => post([Say.Response, id, finalURL, status, statusText, lines, body]);
   const lines = headerLines(headers);
-  if (body === null) return postHead(null);
+  const postHead = (body: Body): void => post([Say.Response, id, finalURL, status, statusText, lines, body]);
+  if (request.method === "HEAD" || NULL_BODY_STATUSES.has(status)) return postHead(null);
 
-  const length = headers.has("content-encoding") ? 0 : Number(headers.get("content-length"));
-  if (length > 0 && length <= MAX_WHOLE_BYTES) {
-    if (await sendWhole(id, body, length, postHead)) return;
-  } else {
-    postHead(true);
-  }
-  exchange.download = new Sender(id, post, body.getReader());
+  const length = Number(headers.get("content-length") ?? Infinity);
+  if (length <= MAX_WHOLE_BYTES && !headers.has("content-encoding")) return sendWhole(id, response, postHead);
+  postHead(true);
+  exchange.download = new Sender(id, post, response.body!.getReader());
   await exchange.download.run();
 }
 
-/** Sends the head, with the body if one prompt read brings it all. Otherwise the rest must be streamed. */
-async function sendWhole(
-  id: number,
-  body: ReadableStream<Uint8Array>,
-  length: number,
-  postHead: (body: Body) => void,
-): Promise<boolean> {
-  const reader = body.getReader({ mode: "byob" });
-  let late = false;
-  const timer = setTimeout(() => postHead(late = true), WHOLE_BODY_MILLIS);
-  let first: Uint8Array<ArrayBuffer> | undefined;
+/** Sends a short body in one message with its head, unless the head has to go first because the body is slow. */
+async function sendWhole(id: number, response: Response, postHead: (body: Body) => void): Promise<void> {
+  heldHeads.add(postHead);
+  releaseTimer ??= setTimeout(releaseHeads, HOLD_HEAD_MILLIS);
+  let bytes: Uint8Array<ArrayBuffer>;
   try {
-    first = (await reader.read(new Uint8Array(length))).value;
-  } finally {
-    clearTimeout(timer);
-    if (!late) postHead(first?.length === length ? first : true);
+    bytes = await response.bytes();
+  } catch (error) {
+    if (heldHeads.delete(postHead)) postHead(true);
+    throw error;
   }
-  if (!late && first?.length === length) {
-    // Deno frees the body's resources when its end has been read.
-    await reader.read(new Uint8Array(1));
-    return true;
-  }
-  if (first?.length) post([Say.Chunk, id, first]);
-  reader.releaseLock();
-  return false;
+  if (heldHeads.delete(postHead)) return postHead(bytes);
+  post([Say.Chunk, id, bytes]);
+  post([Say.End, id]);
+}
+
+function releaseHeads(): void {
+  releaseTimer = undefined;
+  for (const postHead of heldHeads) postHead(true);
+  heldHeads.clear();
 }
 
 // A malformed message fails only its sender's fetch.

@@ -4,6 +4,9 @@
 import { Client } from "./client.ts";
 import type { Settings } from "./messages.ts";
 
+/** Deno parses a Worker's URL again for each request, as the base URL, so the source comes by message. */
+const LOADER = "data:text/javascript,onmessage=e=>(0,eval)(e.data)";
+
 const denoFetch = globalThis.fetch;
 let client: Client | undefined;
 
@@ -14,7 +17,7 @@ export function setUp(network: unknown): void | Promise<void> {
 
 async function startGateway({ source, settings }: { source: string; settings: Settings }): Promise<void> {
   // "inherit" makes a copy of the permissions. Without it the Worker would share them, and lose them too.
-  const gateway = new Worker(`data:text/javascript,${encodeURIComponent(source)}`, {
+  const gateway = new Worker(LOADER, {
     type: "module",
     deno: { permissions: "inherit" },
   });
@@ -22,6 +25,7 @@ async function startGateway({ source, settings }: { source: string; settings: Se
     throw new Error("Deno did not give up its network permission");
   }
   const answered = new Promise<MessageEvent<string | null>>((resolve) => gateway.onmessage = resolve);
+  gateway.postMessage(source);
   gateway.postMessage(settings);
   // Deno loads its fetch classes on first use. Do that while the gateway starts.
   new Response();

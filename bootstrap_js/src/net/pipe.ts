@@ -74,6 +74,7 @@ export class Receiver implements UnderlyingByteSource {
   }
 
   push(chunk: Uint8Array<ArrayBuffer> | null): void {
+    if (chunk?.length === 0) return;
     this.#waiting[this.#received++] = chunk;
     if (this.#wanted) this.#deliver();
   }

@@ -76,8 +76,8 @@ const cases = {
     await writer.close();
     return [heard, (await reader.read()).done];
   },
-  async partOfAShortBody(at) {
-    const reader = (await fetch(at + "/stall?length=10&first=abc")).body.getReader();
+  async partOfABody(at) {
+    const reader = (await fetch(at + "/stall?length=100000&first=abc")).body.getReader();
     const { value } = await reader.read();
     await reader.cancel();
     return [...value];

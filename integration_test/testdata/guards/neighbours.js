@@ -10,6 +10,11 @@ export async function innocent(value) {
 
 export const quick = (value) => ({ value, ticks });
 
+export async function post(url) {
+  const response = await fetch(url, { method: "POST", body: "a", headers: { a: "b" } });
+  return [await response.text(), response.headers.get("content-length"), response.url];
+}
+
 export const leftovers = {
   timeout: () => void setTimeout(() => ticks++, 5),
   interval: () => void setInterval(() => ticks++, 1),
