@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	panelWidth, panelHeight = 420, 170
+	panelWidth, panelHeight = 420, 194
 	labelWidth, barWidth    = 130, 190
 	titleHeight             = 44
 )
@@ -28,7 +28,7 @@ func (l *lab) chart() string {
 	for i, panel := range panels {
 		w := named(panel[0])
 		meters := append([]meter{poolCalls(onePerCore, w, asValues, crowd)}, inProcess(w, asValues, crowd)...)
-		meters = append(meters, piscinaCalls(w, asValues, crowd), httpWorkerCalls(w, crowd))
+		meters = append(meters, piscinaCalls(w, asValues, crowd), piscinaTuned(w, asValues, crowd), httpWorkerCalls(w, crowd))
 		rates := list(len(meters), func(i int) float64 { return quantile(l.figures[meters[i].id()].samples, 0.5) })
 
 		fmt.Fprintf(&svg, `<g transform="translate(%d %d)">

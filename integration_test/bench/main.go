@@ -110,7 +110,7 @@ func run(ctx context.Context, o options, chosen []suite) error {
 		if ctx.Err() != nil {
 			return errors.New("interrupted")
 		}
-		if o.write && len(outcomes) > 0 && failures(outcomes) == nil {
+		if o.write && len(outcomes) > 0 && !anyFailed(outcomes) {
 			if err := l.publish(s, outcomes); err != nil {
 				return err
 			}
@@ -124,7 +124,10 @@ func run(ctx context.Context, o options, chosen []suite) error {
 		return errors.New("no row matches -rows (see -list)")
 	}
 	fmt.Printf("\n%s\n", tally(all))
-	return failures(all)
+	if anyFailed(all) {
+		return errors.New("some rows failed")
+	}
+	return nil
 }
 
 func main() {

@@ -58,11 +58,11 @@ func piscinaCalls(w *workload, s shape, callers int) meter {
 	return nodePeer("piscina", w, perSecond, job{"peer": "piscina", "json": s == asJSON, "callers": callers})
 }
 
-// piscinaAhead also lets it send each thread many tasks at once. That is quicker, but a slow task then holds up
+// piscinaTuned also raises concurrentTasksPerWorker. That is about twice as quick, but a slow task then holds up
 // those behind it, and a crash loses them.
-func piscinaAhead(w *workload, s shape, callers int) meter {
-	j := job{"peer": "piscina", "json": s == asJSON, "callers": callers, "tasksPerWorker": callers}
-	return nodePeer("piscina (ahead)", w, perSecond, j)
+func piscinaTuned(w *workload, s shape, callers int) meter {
+	j := job{"peer": "piscina", "json": s == asJSON, "callers": callers, "tasksPerWorker": 256}
+	return nodePeer("piscina, tuned", w, perSecond, j)
 }
 
 func piscinaStream(w *workload) meter {

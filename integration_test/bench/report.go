@@ -48,7 +48,12 @@ func startTable(s suite, rows []row) func(outcome) {
 	}
 	fmt.Printf("\n%s: %s\n", s.name, s.about)
 	print(headings)
-	return func(o outcome) { print(o.cells()) }
+	return func(o outcome) {
+		print(o.cells())
+		if o.err != nil {
+			fmt.Fprintln(os.Stderr, "bench:", o.err)
+		}
+	}
 }
 
 // markdownTable takes the headings as its first line, and leaves out columns that are empty below them.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -168,12 +169,6 @@ func tally(outcomes []outcome) string {
 	return "Rows: " + strings.Join(parts, ", ") + "."
 }
 
-func failures(outcomes []outcome) error {
-	var errs []error
-	for _, o := range outcomes {
-		if o.err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", o.name, o.err))
-		}
-	}
-	return errors.Join(errs...)
+func anyFailed(outcomes []outcome) bool {
+	return slices.ContainsFunc(outcomes, func(o outcome) bool { return o.err != nil })
 }

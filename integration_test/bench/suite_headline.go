@@ -37,10 +37,18 @@ func headlineRows() []row {
 			rows = append(rows, row{name: fmt.Sprintf("%s, Batch, %s", w.name, s), ours: poolBatch(onePerCore, w, s), peers: peers, target: target})
 		}
 	}
+	// These have no target: they show where the lead is smallest, or lost.
+	compare := func(w *workload, peers ...meter) {
+		rows = append(rows, row{name: w.name + ", 64 callers, Go values", ours: poolCalls(onePerCore, w, asValues, crowd), peers: peers})
+	}
+	compare(add, inProcess(add, asValues, crowd)...)
+	for _, w := range []*workload{add, transform, named("modbus")} {
+		compare(w, piscinaTuned(w, asValues, crowd))
+	}
+	primes := named("primes")
+	compare(primes, piscinaCalls(primes, asValues, crowd), piscinaTuned(primes, asValues, crowd), httpWorkerCalls(primes, crowd))
+
 	return slices.Concat(rows, []row{
-		{name: "add, 64 callers, Go values", ours: poolCalls(onePerCore, add, asValues, crowd), peers: inProcess(add, asValues, crowd)},
-		{name: "primes, 64 callers, Go values", ours: poolCalls(onePerCore, named("primes"), asValues, crowd),
-			peers: []meter{piscinaCalls(named("primes"), asValues, crowd), httpWorkerCalls(named("primes"), crowd)}},
 		{name: "transform, run --each", ours: runEach(onePerCore, transform),
 			peers: []meter{poolBatch(onePerCore, transform, asJSON).as("Batch")}, target: timesAtLeast(0.8)},
 		{name: "New to first answer", ours: firstAnswer, peers: []meter{emptyDenoRun}, target: timesAtMost(1.5)},

@@ -27,7 +27,7 @@ func interfaceRows(w *workload) []row {
 	ahead := []meter{bareWorker(w, cores, writtenAhead)}
 	calls := func(callers int, floor []meter) row {
 		return row{name: "Call " + fmt.Sprint(callers), ours: poolCalls(byDefault, w, asValues, callers), floor: floor,
-			peers: append(inProcess(w, asValues, callers), piscinaCalls(w, asValues, callers))}
+			peers: append(inProcess(w, asValues, callers), piscinaTuned(w, asValues, callers))}
 	}
 	many := calls(512, ahead)
 	return []row{
@@ -37,7 +37,7 @@ func interfaceRows(w *workload) []row {
 		{name: "Batch", ours: poolBatch(byDefault, w, asValues), peers: many.peers, floor: ahead},
 		{name: "Stream", ours: poolStream(w), peers: []meter{gojaStream(w), piscinaStream(w)}, floor: []meter{bareWorker(w, 1, argsOnce)}},
 		{name: "structs", ours: poolCalls(byDefault, w, asStructs, crowd), peers: inProcess(w, asStructs, crowd), floor: ahead},
-		{name: "--each", ours: runEach(byDefault, w), peers: append(inProcess(w, asJSON, crowd), piscinaCalls(w, asJSON, crowd)), floor: ahead},
+		{name: "--each", ours: runEach(byDefault, w), peers: append(inProcess(w, asJSON, crowd), piscinaTuned(w, asJSON, crowd)), floor: ahead},
 		// A rule keeps its rows in order, so it and its peers have one worker.
 		{name: "query", ours: query(w), peers: inProcess(w, asJSON, 1), floor: []meter{bareWorker(w, 1, writtenAhead)}},
 		{name: "HTTP", ours: httpCalls(w), peers: []meter{httpWorkerCalls(w, crowd)}, floor: []meter{httpEcho(w), ahead[0]}},

@@ -64,12 +64,12 @@ export async function piscinaStream(job) {
       port,
     };
     let received = 0;
-    const closed = new Promise((resolve, reject) => {
-      port1.on("close", resolve).on("message", (item) => {
+    const all = new Promise((resolve, reject) => {
+      port1.on("message", (item) => {
         try {
           if (job.throws) checkError(job, { message: item });
           else checkValue(job, item);
-          received++;
+          if (++received === job.items) resolve();
         } catch (error) {
           reject(error);
         }
