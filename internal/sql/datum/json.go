@@ -159,5 +159,9 @@ func Cause(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("it ends too soon")
 	}
+	// The decoder does not export this error.
+	if err != nil && err.Error() == "depth: maximum" {
+		return errors.New("it is nested too deeply")
+	}
 	return err
 }

@@ -51,7 +51,11 @@ func parse[Grammar any](parser *participle.Parser[Grammar], statement string) (*
 	var failed participle.Error
 	switch {
 	case errors.As(err, &unexpected):
-		return nil, explain(unexpected)
+		before := statement[:unexpected.Unexpected.Pos.Offset]
+		return nil, explain(unexpected.Unexpected, func(next string) bool {
+			_, err := parser.ParseString("", before+"\n"+next)
+			return !errors.As(err, &failed) || failed.Position().Offset > len(before)+1
+		})
 	case errors.As(err, &failed):
 		return nil, at(failed.Position()).Errorf("%s", failed.Message())
 	}
@@ -89,62 +93,13 @@ func screen(statement string) error {
 			open = open[:len(open)-1]
 		case word == "JOIN":
 			return at(token.Pos).Errorf("JOIN is not supported: a rule reads one stream")
+		case word == "SELECT" && previous == "(":
+			return at(token.Pos).Errorf("subqueries are not supported")
+		case previous == "DISTINCT" && token.Type == symbols["Word"]:
+			return at(token.Pos).Errorf("DISTINCT is not supported: use GROUP BY, or array_distinct(collect(...))")
 		}
 		previous = word
 	}
-}
-
-// expectations puts the grammar's rules into a user's words.
-var expectations = map[string]string{
-	"Identifier": "a name", "Member": "a name", "FieldDeclaration": "a field", "TypeDeclaration": "a type",
-	"OptionSetting": "an option", "<string>": "a quoted value", "<number>": "a number", "<word>": "a name",
-}
-
-func explain(err *participle.UnexpectedTokenError) error {
-	token := err.Unexpected
-	message := "unexpected " + strconv.Quote(token.Value)
-	if token.EOF() {
-		message = "the statement ends too soon"
-	}
-	if _, rule, found := strings.Cut(err.Message(), " (expected "); found {
-		message += ": expected " + expectation(strings.TrimSuffix(rule, ")"))
-	}
-	if token.Type == symbols["Keyword"] {
-		message += " (a keyword needs backticks to be a name)"
-	}
-	return at(token.Pos).Errorf("%s", message)
-}
-
-// expectation names the first part of a rule that is not optional.
-func expectation(rule string) string {
-	depth, start := 0, 0
-	for i, char := range rule + " " {
-		quoted := i > 0 && i+1 < len(rule) && rule[i-1] == '"' && rule[i+1] == '"'
-		switch {
-		case quoted:
-		case char == '(':
-			depth++
-		case char == ')':
-			depth--
-		case char == ' ' && depth == 0:
-			if part := rule[start:i]; !strings.HasSuffix(part, "?") && !strings.HasSuffix(part, "*") {
-				return describe(part)
-			}
-			start = i + 1
-		}
-	}
-	return describe(rule)
-}
-
-func describe(part string) string {
-	first, _, _ := strings.Cut(strings.TrimLeft(part, "("), " ")
-	if words, known := expectations[first]; known {
-		return words
-	}
-	if strings.HasPrefix(first, `"`) {
-		return first
-	}
-	return "an expression"
 }
 
 func at(p lexer.Position) Position { return Position{Line: p.Line, Column: p.Column} }
