@@ -45,6 +45,7 @@ DENOPOOL_MAX_EXECUTIONS. Exit codes: 0 done, 1 failed, 2 wrong usage.`,
 		newBenchCommand(),
 		newWorkersCommand(),
 		newDoctorCommand(),
+		newServeCommand(),
 		newVersionCommand(),
 	)
 	root.AddCommand(newManageCommands()...)

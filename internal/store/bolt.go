@@ -23,6 +23,7 @@ const lockWait = time.Second
 var (
 	metaBucket = []byte("meta")
 	formatKey  = []byte("format")
+	boltIDKey  = []byte("id")
 )
 
 // boltStore has a bucket per kind. Each value ends with a checksum of its name
@@ -57,7 +58,7 @@ func createBolt(path string) error {
 		return err
 	}
 	draft := path + ".new"
-	defer os.Remove(draft) //nolint:errcheck // gone already when all went well
+	defer os.Remove(draft)
 	db, err := bbolt.Open(draft, 0o600, &bbolt.Options{Timeout: lockWait})
 	if err != nil {
 		return err
@@ -72,7 +73,7 @@ func createBolt(path string) error {
 		if err != nil {
 			return err
 		}
-		return meta.Put(formatKey, []byte(strconv.Itoa(formatVersion)))
+		return errors.Join(meta.Put(formatKey, []byte(strconv.Itoa(formatVersion))), meta.Put(boltIDKey, []byte(randomID())))
 	})
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
@@ -112,6 +113,7 @@ func (s *boltStore) load(tx *bbolt.Tx) error {
 	version := 0
 	if meta := tx.Bucket(metaBucket); meta != nil {
 		version, _ = strconv.Atoi(string(meta.Get(formatKey)))
+		s.id = string(meta.Get(boltIDKey))
 	}
 	if err := checkFormat(version); err != nil {
 		return err

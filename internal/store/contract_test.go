@@ -53,16 +53,19 @@ func TestChangesOutliveTheStore(t *testing.T) {
 		require.NoError(t, put(t, s, Function, "a", "second"))
 		require.NoError(t, put(t, s, Rule, "a", ""))
 		require.NoError(t, put(t, s, Stream, oddName, strings.Repeat("x", 500_000)))
-		require.NoError(t, put(t, s, Broker, "gone", "soon"))
+		require.NoError(t, put(t, s, Settings, "gone", "soon"))
 		require.NoError(t, s.Update(t.Context(), func(d Definitions) error {
-			delete(d[Broker], "gone")
+			delete(d[Settings], "gone")
 			return nil
 		}))
 
-		want := Definitions{Function: {"a": "second"}, Rule: {"a": ""}, Stream: {oddName: strings.Repeat("x", 500_000)}, Broker: {}}
+		want := Definitions{Function: {"a": "second"}, Rule: {"a": ""}, Stream: {oddName: strings.Repeat("x", 500_000)}, Settings: {}}
 		assert.Equal(t, want, s.Current())
 		require.NoError(t, s.Close())
-		assert.Equal(t, want, open().Current())
+		reopened := open()
+		assert.Equal(t, want, reopened.Current())
+		assert.NotEmpty(t, s.ID())
+		assert.Equal(t, s.ID(), reopened.ID())
 	})
 }
 

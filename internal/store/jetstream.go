@@ -2,11 +2,10 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 
 const (
 	indexKey = "index"
+	idKey    = "id"
 	// changedSubject wakes the other nodes. They also poll, in case it is lost.
 	changedSubject = "denopool.changed"
 	pollInterval   = 2 * time.Second
@@ -54,7 +54,10 @@ func OpenJetStream(ctx context.Context, bucket *Bucket, logger hclog.Logger) (St
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	if err := s.catchUp(ctx); err != nil {
+	if err = s.catchUp(ctx); err == nil {
+		s.id, err = s.agreeOnID(ctx, randomID())
+	}
+	if err != nil {
 		_ = notices.Unsubscribe()
 		return nil, fmt.Errorf("cannot read the bucket %q: %w", bucketName, err)
 	}
@@ -67,6 +70,15 @@ func OpenJetStream(ctx context.Context, bucket *Bucket, logger hclog.Logger) (St
 		follower.Wait()
 	}
 	return s, nil
+}
+
+// agreeOnID returns the bucket's id, which becomes proposed if it has none.
+func (s *jetStreamStore) agreeOnID(ctx context.Context, proposed string) (string, error) {
+	if _, err := s.bucket.swap(ctx, idKey, []byte(proposed), 0); !errors.Is(err, errConflict) {
+		return proposed, err
+	}
+	id, _, err := s.bucket.latest(ctx, idKey)
+	return string(id), err
 }
 
 func (s *jetStreamStore) follow(ctx context.Context, wake <-chan struct{}) {
@@ -156,6 +168,9 @@ func (s *jetStreamStore) refill(ctx context.Context) error {
 		return nil
 	}
 	s.logger.Warn("the bucket has lost its definitions; writing them back")
+	if _, err := s.agreeOnID(ctx, s.id); err != nil {
+		return err
+	}
 	err := s.commit(ctx, everything)
 	if errors.Is(err, errConflict) {
 		return s.catchUp(ctx)
@@ -200,7 +215,7 @@ func (s *jetStreamStore) commit(ctx context.Context, changes []change) error {
 			delete(keys[change.kind], change.name)
 		}
 		if !change.deleted {
-			key := string(change.kind) + "." + rand.Text()[:16]
+			key := string(change.kind) + "." + randomID()
 			keys[change.kind][change.name] = key
 			written = append(written, key)
 		}
@@ -250,7 +265,7 @@ func eachWritten(changes []change, do func(*change) error) error {
 
 // backOff keeps nodes that collided from colliding again.
 func backOff(attempt int) {
-	time.Sleep(mathrand.N(time.Duration(min(attempt, 25)) * 2 * time.Millisecond))
+	time.Sleep(rand.N(time.Duration(min(attempt, 25)) * 2 * time.Millisecond))
 }
 
 func (s *jetStreamStore) Close() error {

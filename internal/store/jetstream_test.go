@@ -35,7 +35,7 @@ func TestNodesAgreeAndLeaveNoStaleKeys(t *testing.T) {
 	}
 	status, err := openBucket(t, server).kv.Status(t.Context())
 	require.NoError(t, err)
-	assert.EqualValues(t, 2, status.Values(), "the index and one rule")
+	assert.EqualValues(t, 3, status.Values(), "the id, the index and one rule")
 }
 
 func TestATextPastThePayloadLimitIsRefusedWithItsTransaction(t *testing.T) {
@@ -88,8 +88,11 @@ func TestAReleasedLeasePassesOn(t *testing.T) {
 	require.True(t, first.TryAcquire(t.Context()))
 	require.False(t, second.TryAcquire(t.Context()))
 
+	second.Release(t.Context())
+	require.False(t, second.TryAcquire(t.Context()), "only the holder can release it")
+
 	first.Release(t.Context())
-	require.NoError(t, second.Acquire(t.Context()))
+	require.NoError(t, second.Acquire(t.Context(), func() {}))
 	assert.False(t, first.TryAcquire(t.Context()))
 }
 
@@ -105,7 +108,7 @@ func TestAKeptLeaseIsNotTakenAndASilentOneIs(t *testing.T) {
 	rival := bucket.Lease("kept")
 	require.False(t, rival.TryAcquire(t.Context()))
 
-	require.NoError(t, bucket.Lease("silent").Acquire(t.Context()))
+	require.NoError(t, bucket.Lease("silent").Acquire(t.Context(), func() { t.Error("a silent holder was taken for a live one") }))
 	require.Error(t, silent.Keep(t.Context()))
 	assert.False(t, rival.TryAcquire(t.Context()))
 	stop()
@@ -122,5 +125,5 @@ func TestALeaseThatCannotBeRenewedIsGivenUp(t *testing.T) {
 	require.ErrorIs(t, lease.Keep(t.Context()), ErrUnavailable)
 
 	server.Resume()
-	assert.NoError(t, lease.Acquire(t.Context()))
+	assert.NoError(t, lease.Acquire(t.Context(), func() {}))
 }

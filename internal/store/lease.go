@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"time"
 
@@ -28,11 +27,12 @@ type Lease struct {
 
 	revision uint64    // the latest read or written
 	since    time.Time // when that revision was first read, or its write was sent
+	held     bool      // that revision is this claim's
 }
 
 // Lease returns a claim, not yet held, to the lease of that name.
 func (b *Bucket) Lease(name string) *Lease {
-	return &Lease{bucket: b, name: name, holder: rand.Text()}
+	return &Lease{bucket: b, name: name, holder: randomID()}
 }
 
 func (l *Lease) key() string { return "lease." + l.name }
@@ -43,19 +43,23 @@ func (l *Lease) TryAcquire(ctx context.Context) bool {
 	holder, revision, err := l.bucket.latest(ctx, l.key())
 	// After an outage the holder gets its full time to come back.
 	if err != nil || revision != l.revision || l.since.IsZero() {
-		l.revision, l.since = revision, time.Now()
+		l.revision, l.since, l.held = revision, time.Now(), string(holder) == l.holder
 	}
-	available := len(holder) == 0 || string(holder) == l.holder || time.Since(l.since) >= takeOverAfter
+	available := len(holder) == 0 || l.held || time.Since(l.since) >= takeOverAfter
 	return err == nil && available && l.write(ctx) == nil
 }
 
-// Acquire waits for the lease. It fails only when ctx ends.
-func (l *Lease) Acquire(ctx context.Context) error {
+// Acquire waits for the lease, and fails only when ctx ends. Meanwhile it calls
+// heldElsewhere each time it sees that another node has taken or renewed it.
+func (l *Lease) Acquire(ctx context.Context, heldElsewhere func()) error {
 	released := make(chan struct{}, 1)
 	if notices, err := l.bucket.conn.Subscribe(releasedSubject+l.name, func(*nats.Msg) { signal(released) }); err == nil {
 		defer notices.Unsubscribe() //nolint:errcheck // fails only on a closed connection
 	}
-	for !l.TryAcquire(ctx) {
+	for seen := l.revision; !l.TryAcquire(ctx); seen = l.revision {
+		if seen != 0 && l.revision > seen {
+			heldElsewhere()
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -111,13 +115,16 @@ func (l *Lease) write(ctx context.Context) error {
 	sent := time.Now()
 	revision, err := l.bucket.swap(ctx, l.key(), []byte(l.holder), l.revision)
 	if err == nil {
-		l.revision, l.since = revision, sent
+		l.revision, l.since, l.held = revision, sent, true
 	}
 	return err
 }
 
-// Release frees a lease that is held, so that the others need not wait for it to lapse.
+// Release frees the lease if it is held, so that the others need not wait for it to lapse.
 func (l *Lease) Release(ctx context.Context) {
+	if !l.held {
+		return
+	}
 	if _, err := l.bucket.swap(ctx, l.key(), nil, l.revision); err == nil {
 		_ = l.bucket.conn.Publish(releasedSubject+l.name, nil)
 	}

@@ -5,6 +5,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,10 +23,10 @@ const (
 	Function Kind = "function"
 	Stream   Kind = "stream"
 	Rule     Kind = "rule"
-	Broker   Kind = "broker"
+	Settings Kind = "settings"
 )
 
-var kinds = []Kind{Function, Stream, Rule, Broker}
+var kinds = []Kind{Function, Stream, Rule, Settings}
 
 var (
 	// ErrUnavailable means that the store cannot be reached or written just now.
@@ -39,6 +40,8 @@ type Definitions map[Kind]map[string]string
 
 // Store holds definitions and changes them in transactions.
 type Store interface {
+	// ID is random, chosen when the store was made, and the same on every node.
+	ID() string
 	// Current returns the latest definitions known to this node, without I/O.
 	// The caller must not modify them.
 	Current() Definitions
@@ -88,6 +91,7 @@ func (d Definitions) changesSince(old Definitions) []change {
 
 // view is the in-memory copy from which both stores serve reads.
 type view struct {
+	id      string
 	current atomic.Pointer[Definitions]
 	changed chan struct{}
 }
@@ -99,6 +103,7 @@ func newView() *view {
 	return v
 }
 
+func (v *view) ID() string               { return v.id }
 func (v *view) Current() Definitions     { return *v.current.Load() }
 func (v *view) Changed() <-chan struct{} { return v.changed }
 
@@ -106,6 +111,8 @@ func (v *view) publish(definitions Definitions) {
 	v.current.Store(&definitions)
 	signal(v.changed)
 }
+
+func randomID() string { return rand.Text()[:16] }
 
 func signal(c chan<- struct{}) {
 	select {

@@ -1,0 +1,236 @@
+// Package placement decides which of the stored rules this node runs. Alone it
+// runs them all. In a cluster it runs the shared ones, and those whose lease it holds.
+package placement
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/denopool/denopool/internal/rule"
+	"github.com/denopool/denopool/internal/server/catalog"
+	"github.com/denopool/denopool/internal/server/cluster"
+	"github.com/denopool/denopool/internal/store"
+)
+
+const (
+	// stopTimeout bounds stopping a leased rule, so that it ends before the lease can lapse.
+	stopTimeout = 3 * time.Second
+	// A node that shuts down waits this long for a successor, and then for its own last results.
+	successorTimeout = time.Second
+	leftoverTimeout  = 5 * time.Second
+)
+
+// Scheduler is safe for concurrent use.
+type Scheduler struct {
+	catalog *catalog.Catalog
+	runner  *rule.Runner
+	node    *cluster.Node // nil outside a cluster
+	logger  hclog.Logger
+
+	mu     sync.Mutex
+	orders map[string]*order // the latest for each rule
+	closed bool
+}
+
+// order brings one rule to one stored state. A rule's orders run one after
+// another, and apart from other rules', so that a slow broker holds up no one else.
+type order struct {
+	id      string
+	record  string       // empty when the rule was deleted
+	lease   *store.Lease // passed from order to order, so an update keeps the rule on its node
+	ran     *rule.Plan   // what it last ran under that lease
+	cancel  context.CancelFunc
+	settle  func()
+	settled <-chan struct{} // closed once the rule has started or stopped, or is left to another node
+	done    chan struct{}
+}
+
+// New returns a scheduler that runs nothing yet. Node is nil outside a cluster.
+func New(c *catalog.Catalog, runner *rule.Runner, node *cluster.Node, logger hclog.Logger) *Scheduler {
+	return &Scheduler{catalog: c, runner: runner, node: node, logger: logger, orders: map[string]*order{}}
+}
+
+// Sync acts on each rule whose stored record has changed. The function that it
+// returns waits until every change so far has taken effect on this node.
+func (s *Scheduler) Sync(stored map[string]string) (wait func(context.Context)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, record := range stored {
+		if latest := s.orders[id]; !s.closed && (latest == nil || latest.record != record) {
+			s.issue(id, record)
+		}
+	}
+	var pending []<-chan struct{}
+	for id, latest := range s.orders {
+		if _, exists := stored[id]; !s.closed && !exists && latest.record != "" {
+			latest = s.issue(id, "")
+		}
+		pending = append(pending, latest.settled)
+	}
+	return func(ctx context.Context) {
+		for _, settled := range pending {
+			select {
+			case <-settled:
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+func (s *Scheduler) issue(id, record string) *order {
+	ctx, cancel := context.WithCancel(context.Background())
+	unsettled, settle := context.WithCancel(context.Background())
+	o := &order{id: id, record: record, cancel: cancel, settle: settle, settled: unsettled.Done(), done: make(chan struct{})}
+	previous := s.orders[id]
+	s.orders[id] = o
+	if previous != nil {
+		previous.cancel()
+	}
+	go func() {
+		if previous != nil {
+			<-previous.done
+			o.lease = previous.lease
+		}
+		s.carryOut(ctx, o)
+		s.mu.Lock()
+		if record == "" && s.orders[id] == o {
+			delete(s.orders, id)
+		}
+		s.mu.Unlock()
+		settle()
+		close(o.done)
+	}()
+	return o
+}
+
+// carryOut runs an order until ctx ends, when the next one takes over.
+func (s *Scheduler) carryOut(ctx context.Context, o *order) {
+	if o.record == "" {
+		s.report(o.id, s.runner.Delete(o.id))
+		o.release()
+		return
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	plan, err := s.plan(o.id)
+	switch {
+	case err != nil:
+		s.runner.Fail(o.id, err)
+	case plan == nil:
+		s.runner.Stop(context.Background(), o.id)
+	case s.node == nil || plan.Shared:
+		s.report(o.id, s.runner.Start(plan))
+	default:
+		s.contend(ctx, o, plan)
+		return
+	}
+	o.release()
+}
+
+// plan returns nil for a rule that should not run.
+func (s *Scheduler) plan(id string) (*rule.Plan, error) {
+	definition, err := s.catalog.Rule(id)
+	if err != nil || !definition.Triggered {
+		return nil, err
+	}
+	return s.catalog.Plan(definition)
+}
+
+// contend runs the rule whenever this node holds its lease.
+func (s *Scheduler) contend(ctx context.Context, o *order, plan *rule.Plan) {
+	if o.lease == nil {
+		s.runner.Stop(context.Background(), o.id) // it may have been shared until now
+		o.lease = s.node.Bucket.Lease(o.id)
+	}
+	for ctx.Err() == nil {
+		if !o.lease.TryAcquire(ctx) {
+			o.settle()
+			// Draining closes open windows, so it waits for proof that the rule lives on elsewhere.
+			if o.lease.Acquire(ctx, func() { s.report(o.id, s.runner.Drain(plan)) }) != nil {
+				return
+			}
+			// A takeover is a restart, which picks up changed scripts and settings.
+			if fresh, _ := s.plan(o.id); fresh != nil {
+				plan = fresh
+			}
+		}
+		s.hold(ctx, o, plan)
+	}
+}
+
+// hold runs the rule until ctx ends or the lease is lost.
+func (s *Scheduler) hold(ctx context.Context, o *order, plan *rule.Plan) {
+	s.logger.Info("holding the lease", "rule", o.id)
+	o.ran = plan
+	defer s.node.AnswerStatus(o.id, func() any { return s.localStatus(o.id) })()
+	var starting sync.WaitGroup
+	starting.Go(func() {
+		s.report(o.id, s.runner.Start(plan))
+		o.settle()
+	})
+	grace := stopTimeout
+	if err := o.lease.Keep(ctx); err != nil {
+		s.logger.Warn("stopping a rule whose lease is lost", "rule", o.id, "error", err)
+		grace = 0
+	}
+	stopping, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	starting.Wait()
+	s.runner.Stop(stopping, o.id)
+}
+
+func (o *order) release() {
+	if o.lease != nil {
+		o.lease.Release(context.Background())
+		o.lease = nil
+	}
+}
+
+func (s *Scheduler) report(id string, err error) {
+	if err != nil {
+		s.logger.Error("a rule cannot be brought to its stored state", "rule", id, "error", err)
+	}
+}
+
+// handOver delivers the rows that this node still holds, such as an open window's,
+// if the rule goes on elsewhere: this node may be gone for good. Otherwise they wait for its return.
+func (s *Scheduler) handOver(ctx context.Context, plan *rule.Plan) {
+	for deadline := time.Now().Add(successorTimeout); s.node.AskStatus(ctx, plan.ID, new(Status)) != nil; {
+		if time.Now().After(deadline) {
+			return
+		}
+		time.Sleep(successorTimeout / 20)
+	}
+	s.report(plan.ID, s.runner.Drain(plan))
+	ctx, cancel := context.WithTimeout(ctx, leftoverTimeout)
+	defer cancel()
+	select {
+	case <-s.runner.Drained(plan.ID):
+	case <-ctx.Done():
+		s.logger.Warn("rows stay in this node's spool, and come out when it returns", "rule", plan.ID)
+	}
+}
+
+// Shutdown stops every rule, and hands the leased ones to the other nodes.
+func (s *Scheduler) Shutdown(ctx context.Context) {
+	var stopping sync.WaitGroup
+	s.mu.Lock()
+	s.closed = true
+	for _, o := range s.orders {
+		o.cancel()
+		stopping.Go(func() {
+			<-o.done
+			o.release()
+			if o.ran != nil {
+				s.handOver(ctx, o.ran)
+			}
+		})
+	}
+	s.mu.Unlock()
+	stopping.Wait()
+	s.runner.Shutdown(ctx)
+}
