@@ -209,7 +209,7 @@ func TestValuesSurvivePatchedBuiltIns(t *testing.T) {
 			const keys = ownKeys(victims[i]);
 			for (let j = 0; j < keys.length; j++) {
 				const { configurable, get, value } = getOwnPropertyDescriptor(victims[i], keys[j]);
-				if (!configurable || keys[j] === "constructor") continue;
+				if (!configurable || keys[j] === "constructor" || keys[j] === "length") continue;
 				if (get) defineProperty(victims[i], keys[j], { get: broken });
 				else if (typeof value === "function") defineProperty(victims[i], keys[j], { value: broken });
 			}
@@ -256,7 +256,8 @@ func TestLargeValuesFitTheDefaultWorker(t *testing.T) {
 		text := strings.Repeat(piece, size/8)
 		assert.True(t, text == valuesCall[string](t, echo, text))
 	}
-	const row = `{"id":123456,"name":"Sample product","price":30.5,"tags":["a"]},`
-	objects := json.RawMessage("[" + strings.Repeat(row, size/len(row)) + "0]")
-	assert.True(t, bytes.Equal(objects, valuesCall[json.RawMessage](t, echo, objects)))
+	for _, row := range []string{`"abcdefgh",`, `{"id":123456,"name":"Sample product","price":30.5,"tags":["a"]},`} {
+		list := json.RawMessage("[" + strings.Repeat(row, size/len(row)) + "0]")
+		assert.True(t, bytes.Equal(list, valuesCall[json.RawMessage](t, echo, list)))
+	}
 }

@@ -4,11 +4,17 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"slices"
 	"strconv"
 )
 
-// Below this length, converting in Go is quicker than the worker's two native calls.
-const minPassedJSON = 48
+// JSON text between these lengths is left for the worker to parse. Converting a shorter one here is quicker than the
+// worker's two native calls. For a longer one, JSON.parse needs several times its size in memory that V8 does not
+// collect garbage to find.
+const (
+	minPassedJSON = 48
+	maxPassedJSON = 4 << 20
+)
 
 func (e *encoder) jsonArgs(list JSONArgs, depth int) *failure {
 	if !bytes.HasPrefix(bytes.TrimSpace(list), []byte("[")) {
@@ -37,7 +43,7 @@ func (e *encoder) jsonText(text []byte, depth int) *failure {
 	if f := e.room(len(text)); f != nil {
 		return f
 	}
-	if e.forWorker && len(text) >= minPassedJSON {
+	if e.forWorker && minPassedJSON <= len(text) && len(text) <= maxPassedJSON {
 		check := jsonScanner{text: text, limits: e.limits}
 		if f := check.document(depth); f != nil {
 			return f
@@ -47,8 +53,11 @@ func (e *encoder) jsonText(text []byte, depth int) *failure {
 			return nil
 		}
 	}
-	convert := jsonScanner{text: text, limits: e.limits, converting: true, out: e.buf}
+	convert := jsonScanner{text: text, limits: e.limits, converting: true, out: slices.Grow(e.buf, len(text))}
 	f := convert.document(depth)
+	if e.forWorker { // the limit applies to the text that the caller gave, whichever way it crosses
+		e.end += len(convert.out) - len(e.buf) - len(text)
+	}
 	e.buf = convert.out
 	return f
 }
@@ -199,7 +208,7 @@ func (s *jsonScanner) string() *failure {
 	if s.converting && escaped {
 		s.out = appendString(s.out, unquote(text[start:i+1]))
 	} else if s.converting {
-		s.out = appendString(s.out, string(text[start+1:i]))
+		s.out = appendString(s.out, text[start+1:i])
 	}
 	return nil
 }

@@ -103,11 +103,11 @@ func appendDouble(dst []byte, f float64) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, codeDouble), math.Float64bits(f))
 }
 
-func appendString(dst []byte, s string) []byte {
+func appendString[S string | []byte](dst []byte, s S) []byte {
 	switch {
 	case len(s) > math.MaxUint8 || !isASCII(s):
-		s = wellFormed(s)
-		dst = appendLength(dst, codeStr16, len(s))
+		text := wellFormed(string(s))
+		return append(appendLength(dst, codeStr16, len(text)), text...)
 	case len(s) <= maxFixStr:
 		dst = append(dst, codeFixStr|byte(len(s)))
 	default:
@@ -116,7 +116,7 @@ func appendString(dst []byte, s string) []byte {
 	return append(dst, s...)
 }
 
-func isASCII(s string) bool {
+func isASCII[S string | []byte](s S) bool {
 	var seen byte
 	for ; len(s) >= 4; s = s[4:] {
 		seen |= s[0] | s[1] | s[2] | s[3]
