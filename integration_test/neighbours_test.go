@@ -77,8 +77,9 @@ func TestWritesToStandardOutputHarmNoCall(t *testing.T) {
 func TestPatchedBuiltInsHarmNoOtherCall(t *testing.T) {
 	site := startGuardSite(t, "127.0.0.1", nil)
 	p := neighbourPool(t, pool.Config{Network: pool.AllowAll()})
-	require.NoError(t, afterNeighbour(t, p, "patchEverything"))
+	require.NoError(t, afterNeighbour(t, p, "patchTheRest"))
 	assert.Equal(t, []string{"ok", "2", site.URL + "/"}, guardResult[[]string](t, p, "post", site.URL))
+	require.NoError(t, afterNeighbour(t, p, "patchThen"))
 
 	require.NoError(t, p.Register(t.Context(), pool.Module{Name: "other", Source: `export const f = async (list) => JSON.stringify(list.map(String))`}))
 	text, err := pool.Call[string](t.Context(), p.Func("other", "f"), []int{1, 2})

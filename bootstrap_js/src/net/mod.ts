@@ -42,7 +42,3 @@ export function fetch(input: RequestInfo | URL, init: RequestInit | undefined = 
 export function endCall(): void {
   client?.cancelAll();
 }
-
-export function isDenied(_error: unknown): boolean {
-  return false;
-}

@@ -1,6 +1,7 @@
 // Things that one call can do which must not reach the next.
 let ticks = 0;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const broken = () => { throw new Error("patched") };
 const bytes = (text) => new TextEncoder().encode(text);
 
 export async function innocent(value) {
@@ -45,15 +46,19 @@ export const writes = {
   descriptor: async () => void (await import("node:fs")).writeSync(1, "\xc1\x00\x00"),
 };
 
-export function patchEverything() {
-  const broken = () => { throw new Error("patched") };
+// Deno's own fetch needs Promise.prototype.then, so that is patched apart.
+export function patchThen() {
+  Promise.prototype.then = broken;
+}
+
+export function patchTheRest() {
   const typedArray = Object.getPrototypeOf(Uint8Array);
   const arrayIterator = Object.getPrototypeOf([][Symbol.iterator]());
   const classes = [Object, Array, String, Map, Set, Promise, Function, DataView, typedArray, TextEncoder, TextDecoder, Date];
   const owners = [JSON, Reflect, Math, Deno.stdout, Deno.stdin, arrayIterator, ...classes, ...classes.map((c) => c.prototype)];
   const methods = owners.flatMap((owner) =>
     Reflect.ownKeys(owner)
-      .filter((key) => key !== "constructor" && key !== "prototype" && Object.getOwnPropertyDescriptor(owner, key).writable)
+      .filter((key) => !["constructor", "prototype", "then"].includes(key) && Object.getOwnPropertyDescriptor(owner, key).writable)
       .filter((key) => typeof owner[key] === "function")
       .map((key) => ({ owner, key }))
   );
