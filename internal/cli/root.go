@@ -29,7 +29,7 @@ func newRootCommand() *cobra.Command {
 		Long: `denopool runs JavaScript and TypeScript functions in a pool of sandboxed Deno
 processes: from the command line, over HTTP, or in SQL rules over MQTT.
 
-A flag can also be given as a variable: --max-executions is
+A setting can also be given as a variable: --max-executions is
 DENOPOOL_MAX_EXECUTIONS. Exit codes: 0 done, 1 failed, 2 wrong usage.`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
@@ -38,17 +38,17 @@ DENOPOOL_MAX_EXECUTIONS. Exit codes: 0 done, 1 failed, 2 wrong usage.`,
 			return applyEnvironment(cmd.Flags())
 		},
 	}
-	root.AddCommand(
-		newRunCommand(),
-		newQueryCommand(),
-		newBundleCommand(),
-		newBenchCommand(),
-		newWorkersCommand(),
-		newDoctorCommand(),
-		newServeCommand(),
-		newVersionCommand(),
-	)
-	root.AddCommand(newManageCommands()...)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Run a script:", newRunCommand(), newQueryCommand(), newBenchCommand(), newBundleCommand())
+	group("Operate:", newServeCommand(), newWorkersCommand(), newDoctorCommand())
+	group("Manage a server's scripts, streams and rules:", newManageCommands()...)
+	root.AddCommand(newVersionCommand())
 	return root
 }
 
@@ -59,6 +59,7 @@ func Main() int {
 	// The first signal asks for an orderly stop; a second one ends the process.
 	context.AfterFunc(ctx, stop)
 
+	cobra.EnableCommandSorting = false
 	root := newRootCommand()
 	root.InitDefaultCompletionCmd()
 	root.SetArgs(shieldNegativeNumbers(root, os.Args[1:]))

@@ -5,15 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/denopool/denopool/internal/server/cluster"
 	"github.com/denopool/denopool/pool/admin"
 )
 
@@ -32,6 +32,9 @@ type reports map[string]admin.Report
 type workersCommand struct {
 	client
 	watch, asJSON bool
+	nats          natsFlags
+	// nodes is set when every node of a cluster is asked, in place of one server.
+	nodes *nats.Conn
 }
 
 func newWorkersCommand() *cobra.Command {
@@ -41,6 +44,7 @@ func newWorkersCommand() *cobra.Command {
 		Short: "Show a running pool's health, workers and functions",
 		Long: `Show a running pool's health, its workers, and each function's calls, errors
 and latency. It reads 'denopool serve', or any Go program that mounts pool/admin.
+With --nats it shows every node of a cluster.
 
 The exit code is 1 if the pool is unhealthy: unreachable, closed, not ready,
 unable to start workers, refusing calls, or stuck with calls waiting.`,
@@ -50,12 +54,20 @@ unable to start workers, refusing calls, or stuck with calls waiting.`,
 	w.register(cmd.PersistentFlags())
 	cmd.Flags().BoolVarP(&w.watch, "watch", "w", false, "redraw every second, with graphs of the last minute, until Ctrl-C")
 	cmd.Flags().BoolVar(&w.asJSON, "json", false, "print one line of JSON (with --watch, one a second)")
+	w.nats.register(cmd.Flags())
 	cmd.AddCommand(w.recycleCommand())
 	return cmd
 }
 
 func (w *workersCommand) run(cmd *cobra.Command, _ []string) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	if w.nats.URL != "" {
+		var err error
+		if w.nodes, err = w.nats.Connect(nats.MaxReconnects(-1)); err != nil {
+			return err
+		}
+		defer w.nodes.Close()
+	}
 	found, err := w.fetch(ctx)
 	if err != nil {
 		return err
@@ -79,6 +91,9 @@ func (w *workersCommand) run(cmd *cobra.Command, _ []string) error {
 func (w *workersCommand) fetch(ctx context.Context) (reports, error) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
+	if w.nodes != nil {
+		return cluster.Reports(ctx, w.nodes)
+	}
 	var report admin.Report
 	if err := w.get(ctx, "/stats", &report); err != nil {
 		return nil, err
@@ -134,7 +149,11 @@ func (w *workersCommand) print(out io.Writer, v view, found reports) error {
 		text += "\n"
 	}
 	if w.asJSON {
-		line, err := json.Marshal(found[w.base.Redacted()])
+		var value any = found
+		if w.nodes == nil {
+			value = found[w.base.Redacted()]
+		}
+		line, err := json.Marshal(value)
 		if err != nil {
 			return err
 		}
@@ -142,19 +161,6 @@ func (w *workersCommand) print(out io.Writer, v view, found reports) error {
 	}
 	_, err := fmt.Fprintln(out, text)
 	return err
-}
-
-// reports draws each pool in its share of the view.
-func (v view) reports(found reports) []string {
-	v.height /= max(len(found), 1)
-	var lines []string
-	for _, source := range slices.Sorted(maps.Keys(found)) {
-		if lines != nil {
-			lines = append(lines, "")
-		}
-		lines = append(lines, v.report(source, found[source])...)
-	}
-	return lines
 }
 
 func (w *workersCommand) recycleCommand() *cobra.Command {

@@ -54,6 +54,51 @@ func (v view) paint(style, text string) string {
 	return "\x1b[" + style + "m" + text + "\x1b[0m"
 }
 
+// reports draws each pool in its share of the view. Several get an overview
+// first, because a screen may have room for little else.
+func (v view) reports(found reports) []string {
+	var unhealthy, healthy []string
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		if found[name].Healthy {
+			healthy = append(healthy, name)
+		} else {
+			unhealthy = append(unhealthy, name)
+		}
+	}
+	names := slices.Concat(unhealthy, healthy)
+	var lines []string
+	if len(names) > 1 {
+		lines, v.trends = v.nodeTable(names, found), false
+	}
+	v.height = (v.height - len(lines)) / len(names)
+	for _, name := range names {
+		lines = slices.Concat(lines, []string{""}, v.report(name, found[name]))
+	}
+	return lines[1:]
+}
+
+func (v view) nodeTable(names []string, found reports) []string {
+	t := table{columns: []column{
+		{title: "NODE"}, {title: "HEALTH"}, {title: "BUSY", number: true, drop: 3}, {title: "IDLE", number: true, drop: 4},
+		{title: "WAITING", number: true, drop: 1}, {title: "CALLS/S", number: true},
+		{title: "FAILED", number: true, drop: 2}, {title: "P99", number: true, drop: 5},
+	}}
+	for _, name := range names {
+		s := found[name].Summary
+		health, _ := verdict(found[name])
+		t.add("", name, health, formatCount(s.Busy), formatCount(s.Idle), formatCount(s.Queued),
+			formatRate(s.CallsPerSecond), formatCount(s.Errors), formatSeconds(s.P99Seconds))
+	}
+	return v.table(&t, v.height, unlimited)
+}
+
+func verdict(r admin.Report) (text, style string) {
+	if r.Healthy {
+		return "healthy", green
+	}
+	return "UNHEALTHY", red
+}
+
 // report draws one pool in about as many lines as the view is high.
 func (v view) report(source string, r admin.Report) []string {
 	lines := v.summary(source, r)
@@ -67,11 +112,8 @@ func (v view) report(source string, r admin.Report) []string {
 
 func (v view) summary(source string, r admin.Report) []string {
 	s := r.Summary
-	verdict, style := "healthy", green
-	if !r.Healthy {
-		verdict, style = "UNHEALTHY", red
-	}
-	lines := v.labelled(style, verdict, source, "Deno "+s.DenoVersion)
+	health, style := verdict(r)
+	lines := v.labelled(style, health, source, "Deno "+s.DenoVersion)
 	for _, problem := range r.Problems {
 		lines = append(lines, v.wrapped(red, "problem", " ", strings.Fields(problem))...)
 	}
