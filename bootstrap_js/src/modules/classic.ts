@@ -9,12 +9,15 @@ import {
   deleteProperty,
   evalContext,
   exec,
+  execIfHas,
   getOwnPropertyDescriptor,
   type Table,
 } from "./intrinsics.ts";
 import type { Names } from "./names.ts";
 import type { Scope } from "./scope.ts";
 import type { Script } from "./script.ts";
+
+const { RegExp } = globalThis;
 
 /** Runs the script, or returns undefined without having run anything if it does not parse as a classic script. */
 export function runClassic(scope: Scope, script: Script): Names | undefined {
@@ -27,11 +30,13 @@ export function runClassic(scope: Scope, script: Script): Names | undefined {
     return undefined;
   }
   aliasUMD(global, script.code, module.exports);
+  const mayHaveLexicals = exec(/\b(?:let|const|class)\b/, script.code);
   return {
     exports: module.exports,
     topLevelThis: global,
     topLevel(name) {
       const now = getOwnPropertyDescriptor(global, name);
+      if (!now && !mayHaveLexicals) return undefined;
       if (now?.get && now.get === before[name]?.get) return lexicalBehindLazyGlobal(scope, script, name);
       const value = scope.evaluate(name);
       // A let, const or class is no property of the global object. Built-ins that the script left alone are not its.
@@ -46,14 +51,14 @@ export function runClassic(scope: Scope, script: Script): Names | undefined {
  */
 function aliasUMD(global: Table<unknown>, code: string, exports: unknown): void {
   const wrapper = /\bdefine\.amd\b[^]{0,400}?[\w)](?:\.(?!exports\b)([\w$]+)|\[["']([\w$]+)["']\])\s*=(?![=>])/;
-  const match = exec(wrapper, code);
+  const match = execIfHas("define.amd", wrapper, code);
   const name = match?.[1] ?? match?.[2];
   if (name && !(name in global)) define(global, name, exports);
 }
 
 /** Reading a lazy global would load it, so it is read only if the script may have declared the name again. */
 function lexicalBehindLazyGlobal(scope: Scope, script: Script, name: string): unknown {
-  if (!new RegExp(`^(?:let|const|class)\\s+${name}\\b`, "m").test(script.code)) return undefined;
+  if (!exec(new RegExp(`^(?:let|const|class)\\s+${name}\\b`, "m"), script.code)) return undefined;
   const value = scope.evaluate(name);
   return value === scope.global[name] ? undefined : value;
 }
@@ -75,7 +80,7 @@ function runScript(scope: Scope, script: Script): boolean {
   return true;
 }
 
-export function compileScript(scope: Scope, script: Script) {
+function compileScript(scope: Scope, script: Script) {
   const importModuleDynamically = dynamicImporter(script.code, scope.context);
   return new (nodeVM().Script)(script.code, { filename: script.url, importModuleDynamically });
 }

@@ -2,7 +2,7 @@
 
 import { nodeVM } from "./builtins.ts";
 import { builtinAsModule, dynamicImporter, hasImports, importMeta } from "./imports.ts";
-import { deleteProperty, exec, ownKeys, type Table } from "./intrinsics.ts";
+import { deleteProperty, execIfHas, indexOf, lastIndexOf, ownKeys, slice, type Table } from "./intrinsics.ts";
 import type { Names } from "./names.ts";
 import type { Scope } from "./scope.ts";
 import type { Script } from "./script.ts";
@@ -46,21 +46,34 @@ async function evaluateInDeno(scope: Scope, script: Script): Promise<Names> {
   return namesOf(scope, script, await import(script.url));
 }
 
+/**
+ * Whether the script is surely a module: by its name, or by a line that starts with `export` and can be in no comment
+ * or string. Otherwise it is first tried as a classic script, and that failure takes a millisecond or two.
+ */
+export function isSurelyModule({ filename, code }: Script): boolean {
+  if (execIfHas(".m", /\.m[jt]s$/, filename)) return true;
+  const at = indexOf("\n" + code, "\nexport ");
+  if (at < 0) return false;
+  const before = slice(code, 0, at);
+  return indexOf(before, "`") < 0 && lastIndexOf(before, "/*") <= lastIndexOf(before, "*/") && before[at - 2] !== "\\";
+}
+
 export function runModule(scope: Scope, script: Script): Promise<Names> {
   // import() would take a module that exports "then" for a promise.
-  const mayExportThen = exec(/\b(?:function|const|let|var|as)\s+then\b/, script.code);
+  const mayExportThen = execIfHas("then", /\b(?:function|const|let|var|as)\s+then\b/, script.code);
   return (scope.context || mayExportThen || hasImports(script.code) ? evaluateInVM : evaluateInDeno)(scope, script);
 }
 
 function namesOf(scope: Scope, script: Script, namespace: Table<unknown>): Names {
+  // A bundler has mixed and renamed the top-level names of many files. The mark is that of internal/bundle.
+  const isBundle = indexOf(script.code, "\n// Bundled by denopool.") >= 0;
   const lookup = namespace[lookupExport] as (name: string) => unknown;
   return {
     __proto__: null,
     exports: namespace,
     topLevelThis: namespace,
     topLevel(name) {
-      // A bundler has mixed and renamed the top-level names of many files.
-      if (name === "$denopool" || (script.map && !script.transpiled)) return undefined;
+      if (isBundle || indexOf(script.code, name) < 0 || name === "$denopool") return undefined;
       const value = lookup(name);
       return name in scope.global && value === scope.global[name] ? undefined : value;
     },

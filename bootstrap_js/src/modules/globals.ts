@@ -5,20 +5,20 @@ import {
   define,
   getOwnPropertyDescriptor,
   getOwnPropertyNames,
+  hasOwn,
   mainGlobal,
   newTable,
-  setPrototypeOf,
   type Table,
 } from "./intrinsics.ts";
 
 export type Descriptors = Table<PropertyDescriptor>;
 
-/** The own properties of target, as descriptors that a polluted Object.prototype cannot alter. */
+/** The own properties of a global object, but for Temporal, which V8 would build on sight and every realm has. */
 export function describe(target: object): Descriptors {
   const descriptors: Descriptors = newTable();
   const names = getOwnPropertyNames(target);
   for (let i = 0; i < names.length; i++) {
-    descriptors[names[i]] = setPrototypeOf(getOwnPropertyDescriptor(target, names[i]), null);
+    if (names[i] !== "Temporal") descriptors[names[i]] = getOwnPropertyDescriptor(target, names[i])!;
   }
   return descriptors;
 }
@@ -27,7 +27,7 @@ export const denoGlobals = describe(mainGlobal);
 
 /** The value behind one of the main realm's descriptors. Reading a lazy one loads it. */
 export function valueOf(descriptor: PropertyDescriptor): unknown {
-  return descriptor.get ? apply(descriptor.get, mainGlobal, []) : descriptor.value;
+  return hasOwn(descriptor, "get") ? apply(descriptor.get!, mainGlobal, []) : descriptor.value;
 }
 
 /**

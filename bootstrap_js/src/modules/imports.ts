@@ -3,14 +3,14 @@
 
 import type { Module } from "node:vm";
 import { findBuiltin, nodeVM, unresolved } from "./builtins.ts";
-import { exec, keys, type Table } from "./intrinsics.ts";
+import { exec, execIfHas, keys, type Table } from "./intrinsics.ts";
 
 const { WeakRef } = globalThis;
 
 /** Whether code seems to import something, and so needs node:vm's hooks. A wrong yes costs only start-up time. */
 export function hasImports(code: string): boolean {
-  const pattern = /\bimport\s*(?:[("'{*]|\.meta)|\bimport\s+[\w$]+\s*(?:,|from\b)|(?:\}|\*|\bas \w+)\s*from\s*["']/;
-  return exec(pattern, code) !== null;
+  return !!(execIfHas("import", /\bimport\s*(?:[("'{*]|\.meta)|\bimport\s+[\w$]+\s*(?:,|from\b)/, code) ??
+    execIfHas("from", /(?:\}|\*|\bas \w+)\s*from\s*["']/, code));
 }
 
 /** A module that exports a built-in's members. A vm.SyntheticModule would keep its context alive for ever. */

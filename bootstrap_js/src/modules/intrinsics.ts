@@ -34,6 +34,11 @@ export function isObject(value: unknown): value is Table<unknown> {
   return typeof value === "function" || (typeof value === "object" && value !== null);
 }
 
+/** Matches pattern only if text has the word that it needs. At start-up, compiling a pattern costs more than that. */
+export function execIfHas(word: string, pattern: RegExp, text: string): RegExpExecArray | null {
+  return indexOf(text, word) < 0 ? null : exec(pattern, text);
+}
+
 /** Calls visit for every match of a global pattern. */
 export function eachMatch(pattern: RegExp, text: string, visit: (match: RegExpExecArray) => void): void {
   pattern.lastIndex = 0;

@@ -2,8 +2,8 @@
 
 import type { Realm } from "../values/mod.ts";
 import { compileFunctionBody, runClassic } from "./classic.ts";
-import { runModule } from "./esmodule.ts";
-import { create, define, exec, isExtensible, isObject } from "./intrinsics.ts";
+import { isSurelyModule, runModule } from "./esmodule.ts";
+import { create, define, exec, execIfHas, isExtensible, isObject } from "./intrinsics.ts";
 import { listFunctions, type Names, resolve, type Target } from "./names.ts";
 import { openScope, provideGlobals, type Scope } from "./scope.ts";
 import { CompileError, fromJavaScript, fromTypeScript, type Script } from "./script.ts";
@@ -58,7 +58,7 @@ async function run(name: string, script: Script): Promise<LoadedModule> {
   const scope = openScope(script.code);
   remember(script);
   try {
-    const classic = exec(/\.m[jt]s$/i, script.filename) ? undefined : runClassic(scope, script);
+    const classic = isSurelyModule(script) ? undefined : runClassic(scope, script);
     return loaded(name, scope, script, classic ?? await runOtherForms(scope, script));
   } catch (error) {
     forget(script.url);
@@ -84,7 +84,7 @@ async function runOtherForms(scope: Scope, script: Script): Promise<Names> {
 
 function loaded(name: string, scope: Scope, script: Script, names: Names): LoadedModule {
   // Some scripts test for a global called context, so only those that may read this.context get one.
-  const usesContext = exec(/\.\s*context\b|["']context["']|\}\s*=\s*this\b/, script.code) !== null;
+  const usesContext = execIfHas("context", /\.\s*context\b|["']context["']|\}\s*=\s*this\b/, script.code) !== null;
   return {
     __proto__: null,
     realm: scope.realm,

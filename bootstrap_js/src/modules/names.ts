@@ -57,7 +57,7 @@ function followTopLevel(names: Names, path: string): Target | undefined {
 
 function topLevel(names: Names, name: string): unknown {
   // The name is evaluated, so it must be nothing but an identifier.
-  if (name === "this" || !exec(/^[\w$\x80-\uffff]+$/, name) || exec(/\s/, name)) return undefined;
+  if (name === "this" || !exec(/^(?:[\w$]|[^\0-\x7f\s])+$/, name)) return undefined;
   try {
     const value = names.topLevel(name);
     return isObject(value) && isForeign(value) ? undefined : value;
@@ -91,13 +91,13 @@ function member(holder: unknown, name: string): unknown {
   return undefined;
 }
 
+const nativeBody = "{ [native code] }";
+
 /** The prototype of object, unless that is a built-in one. */
 function ownPrototype(object: object): object | null {
   const prototype = getPrototypeOf(object);
   const type = prototype && getOwnPropertyDescriptor(prototype, "constructor")?.value;
-  return typeof type === "function" && exec(/^function \w*\(\) \{ \[native code\] \}$/, functionText(type))
-    ? null
-    : prototype;
+  return typeof type === "function" && slice(functionText(type), -nativeBody.length) === nativeBody ? null : prototype;
 }
 
 const maxListed = 1000;
