@@ -16,6 +16,8 @@ linters:
     errorlint:
       # %v is how an error is quoted without being wrapped.
       errorf: false
+    misspell:
+      ignore-rules: [mosquitto]
     nolintlint:
       require-specific: true
   exclusions:

@@ -4,29 +4,23 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 )
 
 // lineRate feeds a command the same line without end, and times the lines that it answers with.
-func lineRate(l *lab, w *workload, line []byte, field string, args func(scriptPath string) []string) (float64, error) {
+func lineRate(l *lab, w *workload, line []byte, field string, stderr stderrUse, args func(scriptPath string) []string) (float64, error) {
 	l = l.scoped()
 	defer l.cleanUp()
+	l.warmUp *= 3 // each run starts its workers afresh
 	path, err := l.tempFile(w.script.name+".js", w.script.source)
 	if err != nil {
 		return 0, err
 	}
-	cmd := exec.Command(l.denopool, args(path)...)
 	if w.fn == "logs" {
-		null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-		if err != nil {
-			return 0, err
-		}
-		defer null.Close()
-		cmd.Stderr = null
+		stderr = dropStderr
 	}
-	c, err := l.start(cmd)
+	c, err := l.startWith(exec.Command(l.denopool, args(path)...), stderr)
 	if err != nil {
 		return 0, err
 	}
@@ -54,7 +48,7 @@ func lineRate(l *lab, w *workload, line []byte, field string, args func(scriptPa
 
 func runEach(size sizing, w *workload) meter {
 	return meter{"denopool", fmt.Sprint(size, w.name, " each"), perSecond, func(l *lab) (float64, error) {
-		return lineRate(l, w, w.list, "result", func(path string) []string {
+		return lineRate(l, w, w.list, "result", keepStderr, func(path string) []string {
 			return append([]string{"run", path, w.fn, "--each", "--spread"}, size.flags()...)
 		})
 	}}
@@ -73,6 +67,7 @@ func asRule(w *workload, stream string) (statement string, message []byte) {
 func query(w *workload) meter {
 	return meter{"denopool", w.name + " query", perSecond, func(l *lab) (float64, error) {
 		statement, message := asRule(w, "input")
-		return lineRate(l, w, message, "r", func(path string) []string { return []string{"query", statement, "--script", path} })
+		// A row that throws is answered on standard error.
+		return lineRate(l, w, message, "r", mergeStderr, func(path string) []string { return []string{"query", statement, "--script", path} })
 	}}
 }

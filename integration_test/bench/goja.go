@@ -108,14 +108,14 @@ func gojaStep(w *workload, s shape) (step, error) {
 func gojaCalls(w *workload, s shape, callers int) meter {
 	runtimes := min(callers, cores)
 	return meter{"goja", fmt.Sprint(w.name, s, runtimes), perSecond, func(l *lab) (float64, error) {
-		return l.rate(runtimes, func(int) (step, error) { return gojaStep(w, s) })
+		return l.interpreterRate(runtimes, func(*lab) (step, error) { return gojaStep(w, s) })
 	}}
 }
 
 // gojaStream passes the arguments in once, as a generator has them, and takes each result out.
 func gojaStream(w *workload) meter {
 	return meter{"goja", w.name + " stream", perSecond, func(l *lab) (float64, error) {
-		return l.rate(1, func(int) (step, error) {
+		return l.interpreterRate(1, func(*lab) (step, error) {
 			f, err := loadGoja(w)
 			if err != nil {
 				return nil, err

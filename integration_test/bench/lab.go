@@ -16,7 +16,9 @@ var cores = runtime.GOMAXPROCS(0)
 type lab struct {
 	options
 	ctx       context.Context
+	abort     context.CancelCauseFunc
 	span      time.Duration // how long each figure is timed
+	warmUp    time.Duration
 	figures   map[string]figure
 	resources map[string]any
 	cleanups  []func()
@@ -40,6 +42,7 @@ func (l *lab) runSuite(s suite) []outcome {
 	}
 
 	l.span = cmp.Or(l.duration, s.duration)
+	l.warmUp = min(max(l.span/2, 200*time.Millisecond), time.Second)
 	l.resources = map[string]any{}
 	defer l.cleanUp()
 	printRow := startTable(s, rows)
@@ -64,8 +67,7 @@ func (l *lab) runRow(r row, rounds int) outcome {
 	for round := range rounds {
 		for _, m := range meters {
 			if f := l.figures[m.id()]; f.err == nil && len(f.samples) == round {
-				runtime.GC()
-				value, err := m.measure(l)
+				value, err := l.take(m)
 				l.figures[m.id()] = figure{append(f.samples, value), err}
 			}
 		}
@@ -94,6 +96,14 @@ func (l *lab) runRow(r row, rounds int) outcome {
 	return o
 }
 
+// take measures one figure, and ends the run if that hangs.
+func (l *lab) take(m meter) (float64, error) {
+	limit := 3*patience + 10*l.span
+	defer time.AfterFunc(limit, func() { l.abort(fmt.Errorf("%.80s: no figure after %v", m.id(), limit)) }).Stop()
+	runtime.GC()
+	return m.measure(l)
+}
+
 // shared gives the resource of that name, and opens it if this suite has not yet done so.
 func shared[T any](l *lab, name string, open func() (T, error)) (T, error) {
 	if resource, ok := l.resources[name]; ok {
@@ -116,7 +126,7 @@ func (l *lab) cleanUp() {
 	l.cleanups = nil
 }
 
-// scoped gives a lab whose resources are its own, for a meter that needs fresh ones. The caller cleans it up.
+// scoped gives a lab whose resources and times are its own, for a meter that needs fresh ones. The caller cleans it up.
 func (l *lab) scoped() *lab {
-	return &lab{options: l.options, ctx: l.ctx, span: l.span, resources: map[string]any{}}
+	return &lab{options: l.options, ctx: l.ctx, span: l.span, warmUp: l.warmUp, resources: map[string]any{}}
 }

@@ -104,11 +104,13 @@ func run(ctx context.Context, o options, chosen []suite) error {
 	}
 
 	var all []outcome
-	l := &lab{ctx: ctx, options: o, figures: map[string]figure{}}
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	l := &lab{ctx: ctx, abort: abort, options: o, figures: map[string]figure{}}
 	for _, s := range chosen {
 		outcomes := l.runSuite(s)
 		if ctx.Err() != nil {
-			return errors.New("interrupted")
+			return context.Cause(ctx)
 		}
 		if o.write && len(outcomes) > 0 && !anyFailed(outcomes) {
 			if err := l.publish(s, outcomes); err != nil {

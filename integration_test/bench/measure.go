@@ -11,8 +11,6 @@ import (
 // A step makes some calls, checks their results, and says how many it made.
 type step func() (calls int, err error)
 
-func (l *lab) warmUp() time.Duration { return max(l.span/4, 80*time.Millisecond) }
-
 // rate gives the calls a second that so many callers make, each repeating its own step, after a warm-up.
 func (l *lab) rate(callers int, open func(caller int) (step, error)) (float64, error) {
 	steps := make([]step, callers)
@@ -22,10 +20,18 @@ func (l *lab) rate(callers int, open func(caller int) (step, error)) (float64, e
 			return 0, err
 		}
 	}
-	if _, err := l.repeat(steps, l.warmUp()); err != nil {
+	if _, err := l.repeat(steps, l.warmUp); err != nil {
 		return 0, err
 	}
 	return l.repeat(steps, l.span)
+}
+
+// interpreterRate is rate for an engine that has no compiler to warm up.
+func (l *lab) interpreterRate(callers int, open func(*lab) (step, error)) (float64, error) {
+	l = l.scoped()
+	defer l.cleanUp()
+	l.warmUp /= 5
+	return l.rate(callers, func(int) (step, error) { return open(l) })
 }
 
 // repeat runs each step on its own goroutine for the span, and lets the last ones finish.

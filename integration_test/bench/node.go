@@ -17,7 +17,7 @@ func (l *lab) submit(c *child, w *workload, extra job) error {
 	j := job{
 		"source": w.script.source, "func": w.fn, "args": w.raw, "binary": w.binary, "want": w.want, "throws": w.throws,
 		"callers": 1, "workers": cores, "tasksPerWorker": 1,
-		"warmUp": l.warmUp().Milliseconds(), "duration": l.span.Milliseconds(),
+		"warmUp": l.warmUp.Milliseconds(), "duration": l.span.Milliseconds(),
 	}
 	maps.Copy(j, extra)
 	return json.NewEncoder(c.in).Encode(j)

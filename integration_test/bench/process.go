@@ -26,7 +26,18 @@ type child struct {
 	stderr string // a file
 }
 
-func (l *lab) start(cmd *exec.Cmd) (*child, error) {
+// A stderrUse is what becomes of a child's standard error.
+type stderrUse int
+
+const (
+	keepStderr stderrUse = iota // for explain
+	dropStderr
+	mergeStderr // with standard output
+)
+
+func (l *lab) start(cmd *exec.Cmd) (*child, error) { return l.startWith(cmd, keepStderr) }
+
+func (l *lab) startWith(cmd *exec.Cmd, use stderrUse) (*child, error) {
 	dir, err := l.tempDir()
 	if err != nil {
 		return nil, err
@@ -45,9 +56,7 @@ func (l *lab) start(cmd *exec.Cmd) (*child, error) {
 		return nil, err
 	}
 	c.out = bufio.NewReaderSize(out, 1<<20)
-	if cmd.Stderr == nil {
-		cmd.Stderr = stderr
-	}
+	cmd.Stderr = map[stderrUse]io.Writer{keepStderr: stderr, mergeStderr: cmd.Stdout}[use]
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

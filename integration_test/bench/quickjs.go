@@ -83,9 +83,7 @@ func quickJSStep(l *lab, w *workload, s shape) (step, error) {
 func quickJSCalls(w *workload, s shape, callers int) meter {
 	runtimes := min(callers, cores)
 	return meter{"QuickJS", fmt.Sprint(w.name, s, runtimes), perSecond, func(l *lab) (float64, error) {
-		l = l.scoped()
-		defer l.cleanUp()
-		return l.rate(runtimes, func(int) (step, error) { return quickJSStep(l, w, s) })
+		return l.interpreterRate(runtimes, func(l *lab) (step, error) { return quickJSStep(l, w, s) })
 	}}
 }
 

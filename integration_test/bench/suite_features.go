@@ -56,15 +56,14 @@ func fetching(label string, rate func(l *lab, w *workload, host string) (float64
 			l.onClose(site.Close)
 			return site, nil
 		})
-		l.span *= 2 // fetch is much JavaScript, and is slow to warm up
-		defer func() { l.span /= 2 }()
+		l = l.scoped()
+		defer l.cleanUp()
+		l.warmUp *= 5 // fetch is much JavaScript, and is slow to warm up
 		return rate(l, feature("download", site.URL, float64(len(page))), site.Listener.Addr().String())
 	}}.perCall()
 }
 
 func fetchInPool(l *lab, w *workload, host string) (float64, error) {
-	l = l.scoped() // as fresh as plain Deno
-	defer l.cleanUp()
 	p, err := l.newPool(pool.Config{Network: pool.Allow(host)}, w.script)
 	if err != nil {
 		return 0, err

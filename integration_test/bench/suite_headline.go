@@ -113,7 +113,7 @@ func idleWorker(what string, u unit, read func(before, after footprint) float64)
 			return 0, err
 		}
 		pid := p.Workers()[0].PID
-		time.Sleep(l.warmUp())
+		time.Sleep(l.warmUp)
 		before, err := footprintOf(pid)
 		if err != nil {
 			return 0, err

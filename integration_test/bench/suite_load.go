@@ -52,7 +52,7 @@ func mixedLatency(quick, slow *workload) meter {
 		var (
 			mu    sync.Mutex
 			times []float64
-			warm  = time.Now().Add(l.warmUp())
+			warm  = time.Now().Add(l.warmUp)
 		)
 		_, err = l.rate(mixCallers, func(caller int) (step, error) {
 			if caller%2 == 1 {

@@ -103,7 +103,7 @@ var scaling = suite{
 			return meter{"denopool", fmt.Sprint("nodes ", count), perSecond, func(l *lab) (float64, error) {
 				l = l.scoped()
 				defer l.cleanUp()
-				l.span *= 2 // so that the workers have all started, and the last calls count for little
+				l.warmUp *= 2 // so that the workers have all started
 				return natsNodes(l, feature("wait", 50, 50.0), count, 2*crowd)
 			}}
 		}

@@ -16,7 +16,7 @@ const peers = {
   piscinaStream,
 };
 
-process.on("exit", stopHttpWorkers);
+process.on("exit", stopHttpWorkers).on("SIGINT", () => process.exit()).on("SIGTERM", () => process.exit());
 
 for await (const line of createInterface({ input: process.stdin })) {
   const job = JSON.parse(line);

@@ -77,8 +77,9 @@ export async function piscinaStream(job) {
     });
     await Promise.all([
       pool.run(task, { name: "stream", transferList: [port] }),
-      closed,
+      all,
     ]);
+    port1.close();
     return received;
   });
 }

@@ -31,5 +31,4 @@ export async function stream({ func, args, items, port }) {
       port.postMessage(error.message);
     }
   }
-  port.close();
 }
