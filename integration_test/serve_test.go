@@ -92,13 +92,13 @@ func TestServeRefusesAFolderInUseOrDamaged(t *testing.T) {
 
 func TestServeRefusesWrongUsage(t *testing.T) {
 	for flags, reason := range map[string]string{
-		"--listen 0.0.0.0:0":    "needs a token",
-		"--tls-cert cert.pem":   "go together",
-		"--token-file absent":   "--token-file",
-		"--spool-size 12":       "--spool-size",
-		"--broker mosquitto:/:": "--broker",
+		"--listen 0.0.0.0:0":       "needs a token",
+		"--tls-cert cert.pem":      "go together",
+		"--token-file absent":      "--token-file",
+		"--spool-size 12":          "--spool-size",
+		"--broker ftp://127.0.0.1": "--broker",
 	} {
-		refused := denopool(t, append([]string{"serve", "--data", t.TempDir()}, strings.Fields(flags)...)...)
+		refused := denopool(t, append([]string{"serve", "--listen", "127.0.0.1:0", "--data", t.TempDir()}, strings.Fields(flags)...)...)
 		assert.Equal(t, 2, refused.Code, flags)
 		assert.Contains(t, refused.Stderr, reason)
 	}
