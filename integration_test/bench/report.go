@@ -47,7 +47,9 @@ func startTable(s suite, rows []row) func(outcome) {
 		fmt.Println(strings.TrimRight(strings.Join(padded, "  "), " "))
 	}
 	fmt.Printf("\n%s: %s\n", s.name, s.about)
-	print(headings)
+	if slices.ContainsFunc(rows, func(r row) bool { return r.peers != nil }) {
+		print(headings)
+	}
 	return func(o outcome) {
 		print(o.cells())
 		if o.err != nil {

@@ -50,6 +50,8 @@ func inTurn(functions int) meter {
 		if err != nil {
 			return 0, err
 		}
+		l = l.scoped()
+		l.warmUp *= 4 // each worker loads a function when it first meets it
 		return l.httpRate(e.address, paths[:functions], add.list, add.resultCheck)
 	}}
 }

@@ -36,7 +36,7 @@ for (;;) {
     result = func(...args);
     if (result instanceof Promise) result = await result;
   } catch (error) {
-    result = error.stack;
+    result = error.message;
   }
   if (binary === "true") (body.set(result.data), length = result.data.length);
   else length = encoder.encodeInto(JSON.stringify(result), body).written;

@@ -1,11 +1,7 @@
 // Runs under Node: reads one job a line, measures the peer that it names, and answers in one line.
 import process from "node:process";
 import { createInterface } from "node:readline";
-import {
-  httpWorker,
-  httpWorkerTenants,
-  stopHttpWorkers,
-} from "./http_worker.js";
+import { httpWorker, httpWorkerTenants, stopHttpWorkers } from "./http_worker.js";
 import { piscina, piscinaMix, piscinaStream } from "./piscina.js";
 
 const peers = {

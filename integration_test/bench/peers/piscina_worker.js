@@ -16,9 +16,7 @@ export function values({ func, args }) {
 
 export function json({ func, args }) {
   const result = globalThis[func](...JSON.parse(args));
-  return result instanceof Promise
-    ? result.then(JSON.stringify)
-    : JSON.stringify(result);
+  return result instanceof Promise ? result.then(JSON.stringify) : JSON.stringify(result);
 }
 
 // piscina has no generators: a stream is one message per item.
