@@ -97,6 +97,8 @@ func TestManageScriptsFromSourceFiles(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(m.ok("describe", "script", "scale")), &stored))
 	assert.Subset(t, stored, map[string]any{"timeout": "2s", "tenant": "acme", "isAgg": true})
 
+	m.fails("--func", "create", "script", entry)
+	m.fails("not UTF-8", "create", "script", tempFile(t, "latin1.json", strings.ReplaceAll(manageScript, "rectangle", "fl\xe4che")))
 	m.fails("broken.js:2", "create", "script", tempFile(t, "broken.js", "\nfunction broken( {"))
 
 	cmd := command(t, "create", "script", manageScript, "--server", m.URL)

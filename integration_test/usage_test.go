@@ -11,6 +11,7 @@ func TestWrongUsageExitsWithTwoAndNamesTheCause(t *testing.T) {
 	script := tempFile(t, "f.js", "function f() {}")
 	for call, cause := range map[string]string{
 		"wrokers":                       "did you mean workers",
+		"help wrokers":                  "did you mean workers",
 		"create":                        "script, stream, rule",
 		"create table t":                `unknown command "table"`,
 		"create script":                 "missing",

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 )
@@ -70,8 +72,10 @@ func (c *client) save(cmd *cobra.Command, how saving, r resource, name string, d
 	if how == updating {
 		method, path = http.MethodPut, r.item(name)
 	}
-	_, err := c.send(cmd.Context(), method, path, definition)
-	return err
+	if _, err := c.send(cmd.Context(), method, path, definition); err != nil {
+		return fmt.Errorf("cannot %s %s %s: %w", how.verb, r.noun, name, err)
+	}
+	return nil
 }
 
 func (c *client) show(r resource) *cobra.Command {
@@ -152,8 +156,17 @@ func parseObject(origin string, text []byte) (jsonObject, error) {
 	return object, nil
 }
 
-func readObject(path string) (jsonObject, error) {
+// readDefinition refuses a legacy encoding, whose letters JSON would replace without a word.
+func readDefinition(path string) ([]byte, error) {
 	text, err := readText(path)
+	if err == nil && !utf8.Valid(text) {
+		return nil, fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", path)
+	}
+	return text, err
+}
+
+func readObject(path string) (jsonObject, error) {
+	text, err := readDefinition(path)
 	if err != nil {
 		return nil, err
 	}
@@ -197,6 +210,10 @@ func nameAndDefinition(args []string, file, what string) (name, definition strin
 		return args[0], args[1], nil
 	}
 	return "", "", usageErrorf("too many arguments: give %s once, and put JSON in single quotes", what)
+}
+
+func isJSONFile(argument string) bool {
+	return strings.EqualFold(filepath.Ext(argument), ".json")
 }
 
 func isInlineJSON(argument string) bool {

@@ -110,7 +110,7 @@ func (c *client) onImport(cmd *cobra.Command, run func(cmd *cobra.Command, body 
 		if err := namedArgs("-f FILE")(cmd, args); err != nil {
 			return usageError{err}
 		}
-		content, err := readText(args[0])
+		content, err := readDefinition(args[0])
 		if err != nil {
 			return err
 		}

@@ -23,12 +23,12 @@ func (c *client) onRule(verb, short string, run func(cmd *cobra.Command, id stri
 		}
 		var rule jsonObject
 		switch {
-		case file != "":
-			rule, err = readObject(file)
-		case !isInlineJSON(definition):
-			return usageErrorf("missing the rule's JSON or -f FILE: %q is not a JSON object", definition)
-		default:
+		case isInlineJSON(definition):
 			rule, err = parseObject("the rule", []byte(definition))
+		case file != "" || isJSONFile(definition):
+			rule, err = readObject(definition)
+		default:
+			return usageErrorf("missing the rule's JSON or -f FILE: %q is not a JSON object", definition)
 		}
 		if err != nil {
 			return err

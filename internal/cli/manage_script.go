@@ -2,7 +2,10 @@ package cli
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,16 +36,21 @@ defaults to the file's name. The function that is called is NAME, or --func.`,
 		if err != nil {
 			return err
 		}
-		script, name, err := readScript(name, definition)
+		script, chosenName, err := readScript(name, definition)
 		if err != nil {
 			return withSourceLine(err, definition)
 		}
-		id, err := script.identify(name)
+		id, err := script.identify(chosenName)
 		if err != nil {
 			return err
 		}
 		setScriptFields(script, cmd.Flags())
-		if err := c.save(cmd, how, scriptResource, id, script); err != nil {
+		err = c.save(cmd, how, scriptResource, id, script)
+		refusal, refused := errors.AsType[refusalError](err)
+		if refused && name == "" && bundle.IsCode(definition) && strings.Contains(refusal.message, strconv.Quote(id)) {
+			return fmt.Errorf("%w\nThe name is that of the file: give NAME before FILE for another, or choose the function with --func", err)
+		}
+		if err != nil {
 			return err
 		}
 		return printLine(cmd, "JavaScript function %s is %s.", id, how.done)
@@ -67,6 +75,9 @@ func readScript(name, definition string) (jsonObject, string, error) {
 		return script, name, err
 	case !bundle.IsCode(definition):
 		script, err := readObject(definition)
+		if err != nil && !isJSONFile(definition) {
+			err = fmt.Errorf("%w\nGive a file named .js or .ts, or a JSON definition", err)
+		}
 		return script, name, err
 	}
 	module, err := bundle.Load(definition)

@@ -34,7 +34,7 @@ statement. FILE holds the name and the definition, or the whole statement.`,
 		}
 		stream, err := sql.ParseStream(statement)
 		if err != nil {
-			return err
+			return fmt.Errorf("%w\nin: %.500s", err, statement)
 		}
 		if err := c.save(cmd, how, streamResource, stream.Name, jsonObject{"sql": statement}); err != nil {
 			return err
@@ -51,7 +51,7 @@ func streamStatement(args []string, file string) (string, error) {
 	case file != "" && len(args) > 0:
 		return "", usageErrorf("unexpected argument %q: the name belongs in the file", args[0])
 	case file != "":
-		content, err := readText(file)
+		content, err := readDefinition(file)
 		if err != nil {
 			return "", err
 		}

@@ -62,6 +62,7 @@ func Main() int {
 	cobra.EnableCommandSorting = false
 	root := newRootCommand()
 	root.InitDefaultCompletionCmd()
+	root.SetHelpCommand(newHelpCommand())
 	root.SetArgs(shieldNegativeNumbers(root, os.Args[1:]))
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return explainFlagError(err) })
 	started := false

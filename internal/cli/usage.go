@@ -20,6 +20,8 @@ func usageErrorf(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
 }
 
+const onlyGroups = "only-groups"
+
 // prepare makes every command report when it starts, since any error that
 // cobra returns before then is wrong usage. It also makes a command that only
 // groups others fail when none is named: cobra would print help and succeed.
@@ -30,6 +32,7 @@ func prepare(cmd *cobra.Command, onStart func()) {
 	run := cmd.RunE
 	if run == nil {
 		cmd.Args = cobra.ArbitraryArgs
+		cmd.Annotations = map[string]string{onlyGroups: "yes"}
 		run = requireSubcommand
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -58,8 +61,24 @@ func requireSubcommand(cmd *cobra.Command, args []string) error {
 	return usageErrorf("unknown command %q: the commands are %s", args[0], strings.Join(names, ", "))
 }
 
+// newHelpCommand replaces cobra's own, which succeeds for a command that does not exist.
+func newHelpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "help [COMMAND...]",
+		Short: "Print a command's help",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			topic, rest, _ := cmd.Root().Find(args)
+			if len(rest) > 0 && topic.HasSubCommands() {
+				return requireSubcommand(topic, rest)
+			}
+			topic.InitDefaultHelpFlag()
+			return topic.Help()
+		},
+	}
+}
+
 func usageLine(cmd *cobra.Command) string {
-	if cmd.HasAvailableSubCommands() {
+	if cmd.Annotations[onlyGroups] != "" {
 		return cmd.CommandPath() + " COMMAND"
 	}
 	return cmd.UseLine()
