@@ -134,6 +134,7 @@ var valuesAsJSON = map[string]string{
 	`[new URL("http://a/"), new Proxy({ a: 1 }, {})]`:              `["http://a/",{"a":1}]`,
 	`[Object.create({ inherited: 1 }), { __proto__: null, a: 1 }]`: `[{},{"a":1}]`,
 	`{ ["__proto__"]: 1, constructor: 2, toJSON: 3 }`:              `{"__proto__":1,"constructor":2,"toJSON":3}`,
+	`[JSON.rawJSON("9007199254740993"), JSON.rawJSON('"a"')]`:      `[9007199254740993,"a"]`,
 	`((shared) => [shared, shared])({})`:                           `[{},{}]`,
 	`{ get a() { console.log({ b: 1 }); return 1 }, c: 2 }`:        `{"a":1,"c":2}`,
 	`["\n\u0001é😀", "a\ud800", "\udc00".padEnd(200)]`:              `["\n\u0001é😀","a` + "\ufffd\",\"\ufffd" + strings.Repeat(" ", 199) + `"]`,
@@ -174,6 +175,7 @@ func TestResultsThatCannotCross(t *testing.T) {
 			`{ sparse: new Array(4e9) }`:                             "$.sparse: too large",
 			`{ text: "é".repeat(6e5) }`:                              "too large",
 			`[new Uint8Array(2 ** 20 + 1)]`:                          "too large",
+			`Array(1000).fill("x".repeat(9e5))`:                      "too large",
 			`10n ** 100000n`:                                         "100000 digits",
 		} {
 			valuesRefused[any](t, run, expression, message)

@@ -9,6 +9,8 @@ import "cmp"
 const (
 	defaultMaxBytes = 64 << 20
 	defaultMaxDepth = 1000
+	// Overflowing a goroutine's stack is fatal, so no setting allows more depth than encoding/json does.
+	highestMaxDepth = 10_000
 )
 
 // Limits bounds one value, or one argument list.
@@ -18,7 +20,7 @@ type Limits struct {
 }
 
 func (l Limits) orDefaults() Limits {
-	return Limits{cmp.Or(l.MaxBytes, defaultMaxBytes), cmp.Or(l.MaxDepth, defaultMaxDepth)}
+	return Limits{cmp.Or(l.MaxBytes, defaultMaxBytes), min(cmp.Or(l.MaxDepth, defaultMaxDepth), highestMaxDepth)}
 }
 
 // Format tells the worker which rules to encode a result by. The zero Format follows JSON.stringify.

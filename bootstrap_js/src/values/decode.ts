@@ -4,7 +4,7 @@ import {
   apply,
   bareArray,
   BigInt,
-  copyInto,
+  bytesSet,
   core,
   decodeUTF8,
   floor,
@@ -17,7 +17,7 @@ import {
   Number,
   safeView,
   slice,
-  substring,
+  stringSlice,
 } from "./intrinsics.ts";
 import { addMember, type Builder, builderFor, type Realm, type Shape } from "./realm.ts";
 import { Code, Extension } from "./wire.ts";
@@ -187,7 +187,7 @@ function readASCII(size: number): string {
   const start = pos;
   pos = start + size;
   if (pos > windowEnd) moveWindow(start);
-  return substring(windowText, start - windowStart, pos - windowStart);
+  return stringSlice(windowText, start - windowStart, pos - windowStart);
 }
 
 function moveWindow(start: number): void {
@@ -226,7 +226,7 @@ function readText(size: number): string {
 
 function readBytes(size: number): Uint8Array {
   const copy = new realm.Uint8Array(size);
-  copyInto(copy, take(size));
+  bytesSet(copy, take(size));
   return copy;
 }
 

@@ -2,19 +2,24 @@
 import { Refusal, tooDeep, tooLarge } from "./errors.ts";
 import {
   apply,
+  BigInt,
   bigIntOf,
   booleanOf,
   bytesOfView,
   core,
+  execRegExp,
   forEachInMap,
   forEachInSet,
   getPrototypeOf,
   hasOwn,
   hasOwnProperty,
   isArray,
+  isRawJSON,
+  isSafeInteger,
   lengthOf,
   mapHas,
   Number,
+  parseJSON,
   String,
   timeOf,
   toStringTag,
@@ -39,26 +44,27 @@ import { Code, Format, limits } from "./wire.ts";
 
 type Key = string | number;
 
-// Of the value being written.
-let maxLength = 0;
+const integer = /^-?\d+$/;
+
+// The format of the value being written.
 let forRow = false;
 
 /** Appends one value. It throws a ValueError, or what a getter or toJSON threw, and then leaves `out` as it was. */
 export function encode(out: Output, value: unknown, format: number): void {
   const start = out.length;
   // A getter can bring us here again, by logging or calling the host.
-  const outerMaxLength = maxLength, outerForRow = forRow;
-  maxLength = start + limits.maxBytes;
+  const outerForRow = forRow;
+  out.limit = start + limits.maxBytes;
   forRow = format === Format.Row;
   try {
     if (typeof value === "function" || typeof value === "symbol") throw cannotCross(value);
     writeElement(out, value, "", 0);
-    if (out.length > maxLength) throw tooLarge();
+    if (out.length > out.limit) throw tooLarge();
   } catch (error) {
     out.length = start;
     throw error instanceof Refusal ? error.toValueError() : error;
   } finally {
-    maxLength = outerMaxLength;
+    out.limit = Infinity;
     forRow = outerForRow;
   }
 }
@@ -69,7 +75,7 @@ function cannotCross(value: unknown): Refusal {
 
 function makeRoom(out: Output): void {
   if (out.length + headroom <= out.capacity) return;
-  if (out.length > maxLength) throw tooLarge();
+  if (out.length > out.limit) throw tooLarge();
   out.reserve(headroom);
 }
 
@@ -128,12 +134,20 @@ let lastOrdinary: unknown = Object;
 function writeObject(out: Output, value: object, depth: number): void {
   if (isArray(value)) return writeArray(out, value, value.length, depth);
   const constructor = value.constructor;
-  if (constructor !== lastOrdinary) {
+  if (constructor === undefined) {
+    if (isRawJSON(value)) return writeRawJSON(out, value.rawJSON, depth);
+  } else if (constructor !== lastOrdinary) {
     if (weakGet(ordinaryConstructors, constructor)) lastOrdinary = constructor;
     else if (writeBuiltIn(out, value, depth)) return;
     else if (makesOrdinary(constructor, value)) weakSet(ordinaryConstructors, constructor, true);
   }
   writeMembers(out, value as Record<string, unknown>, depth);
+}
+
+function writeRawJSON(out: Output, text: string, depth: number): void {
+  const parsed = parseJSON(text);
+  const rounded = typeof parsed === "number" && !isSafeInteger(parsed) && execRegExp(integer, text);
+  write(out, rounded ? BigInt(text) : parsed, undefined, depth);
 }
 
 function makesOrdinary(constructor: unknown, sample: object): boolean {
@@ -160,7 +174,7 @@ function writeBuiltIn(out: Output, value: object, depth: number): boolean {
 
 function writeArray(out: Output, items: ArrayLike<unknown>, length: number, depth: number): void {
   if (depth >= limits.maxDepth) throw tooDeep();
-  if (length > maxLength - out.length) throw tooLarge();
+  if (length > out.limit - out.length) throw tooLarge();
   if (length < 16) writeByte(out, Code.FixArray | length);
   else writeHeader(out, Code.Array32, length);
   let i = 0;

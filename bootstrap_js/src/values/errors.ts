@@ -1,4 +1,4 @@
-import { execRegExp, Map, mapHas, mapSet, quote, substring } from "./intrinsics.ts";
+import { execRegExp, Map, mapHas, mapSet, quote, stringSlice } from "./intrinsics.ts";
 import { limits } from "./wire.ts";
 
 const maxPathSteps = 16;
@@ -52,7 +52,7 @@ export class Refusal {
 
 function describe(key: string | number): string {
   if (typeof key === "number") return `[${key}]`;
-  if (key.length > maxKeyLength) key = substring(key, 0, maxKeyLength) + "...";
+  if (key.length > maxKeyLength) key = stringSlice(key, 0, maxKeyLength) + "...";
   return execRegExp(identifier, key) ? `.${key}` : `[${quote(key)}]`;
 }
 

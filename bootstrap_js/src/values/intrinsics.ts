@@ -1,4 +1,7 @@
 // The built-ins that the codec uses, taken before any script can patch them.
+import { bufferOf, uncurry } from "../primordials.ts";
+
+export { apply, bytesSet, defineProperty, mapGet, mapSet, stringSlice } from "../primordials.ts";
 
 type Test<T> = (value: unknown) => value is T;
 
@@ -22,12 +25,6 @@ interface Core {
 const internals = Deno as unknown as { internal: symbol } & Record<symbol, { core: Core }>;
 export const core: Core = { ...internals[internals.internal].core };
 
-function uncurry<This, Args extends unknown[], Result>(
-  method: (this: This, ...args: Args) => Result,
-): (self: This, ...args: Args) => Result {
-  return Function.prototype.call.bind(method);
-}
-
 function getter<Result>(prototype: object, name: PropertyKey): (self: object) => Result {
   return uncurry(Object.getOwnPropertyDescriptor(prototype, name)!.get!);
 }
@@ -35,16 +32,17 @@ function getter<Result>(prototype: object, name: PropertyKey): (self: object) =>
 export const { BigInt, DataView, Map, Number, String, Uint8Array, WeakMap } = globalThis;
 export const { isArray } = Array;
 export const { floor, max, min } = Math;
-export const { defineProperty, getPrototypeOf, hasOwn, setPrototypeOf } = Object;
-export const { apply } = Reflect;
+export const { getPrototypeOf, hasOwn, setPrototypeOf } = Object;
+export const { isSafeInteger } = Number;
 export const { fromCharCode } = String;
 export const { toStringTag } = Symbol;
 export const quote: (text: string) => string = JSON.stringify;
+export const parseJSON: (text: string) => unknown = JSON.parse;
+export const { isRawJSON } = JSON as unknown as { isRawJSON: Test<{ rawJSON: string }> };
 
 // Inside a for-in loop V8 answers this one, unlike Object.hasOwn, without a lookup.
 export const hasOwnProperty = uncurry(Object.prototype.hasOwnProperty);
 export const charCodeAt = uncurry(String.prototype.charCodeAt);
-export const substring = uncurry(String.prototype.substring);
 export const execRegExp = uncurry(RegExp.prototype.exec);
 export const timeOf = uncurry(Date.prototype.getTime);
 export const booleanOf = uncurry(Boolean.prototype.valueOf);
@@ -52,8 +50,6 @@ export const bigIntOf = uncurry(BigInt.prototype.valueOf);
 export const forEachInSet = uncurry(Set.prototype.forEach);
 export const forEachInMap = uncurry(Map.prototype.forEach);
 export const mapHas = uncurry(Map.prototype.has);
-export const mapGet = uncurry(Map.prototype.get);
-export const mapSet = uncurry(Map.prototype.set);
 export const weakGet = uncurry(WeakMap.prototype.get);
 export const weakSet = uncurry(WeakMap.prototype.set);
 
@@ -61,9 +57,7 @@ const typedArray = getPrototypeOf(Uint8Array.prototype);
 /** Such as "Float32Array"; undefined for anything that is not a typed array. */
 export const typedArrayName = getter<string | undefined>(typedArray, toStringTag);
 export const lengthOf = getter<number>(typedArray, "length");
-const bufferOf = getter<ArrayBufferLike>(typedArray, "buffer");
 const offsetOf = getter<number>(typedArray, "byteOffset");
-export const copyInto = uncurry(Uint8Array.prototype.set);
 
 const viewBuffer = getter<ArrayBufferLike>(DataView.prototype, "buffer");
 const viewOffset = getter<number>(DataView.prototype, "byteOffset");

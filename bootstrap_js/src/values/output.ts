@@ -1,4 +1,4 @@
-import { copyInto, max, safeView, slice, Uint8Array } from "./intrinsics.ts";
+import { bytesSet, max, min, safeView, slice, Uint8Array } from "./intrinsics.ts";
 
 const initialCapacity = 16 << 10;
 const keptCapacity = 4 << 20;
@@ -10,6 +10,8 @@ export class Output {
   view!: DataView;
   length = 0;
   capacity = 0;
+  /** The length that the value being encoded may reach. The buffer does not double past it. */
+  limit = Infinity;
 
   constructor() {
     this.#resize(initialCapacity);
@@ -17,7 +19,9 @@ export class Output {
 
   /** Makes room for `size` more bytes. */
   reserve(size: number): void {
-    if (this.length + size > this.capacity) this.#resize(max(this.length + size + slack, 2 * this.capacity));
+    if (this.length + size > this.capacity) {
+      this.#resize(max(this.length + size, min(2 * this.capacity, this.limit)) + slack);
+    }
   }
 
   /** Gives back the memory that a large value took, once that has been sent. */
@@ -27,7 +31,7 @@ export class Output {
 
   #resize(capacity: number): void {
     const bytes = new Uint8Array(capacity);
-    if (this.length > 0) copyInto(bytes, slice(this.bytes, 0, this.length));
+    if (this.length > 0) bytesSet(bytes, slice(this.bytes, 0, this.length));
     this.bytes = bytes;
     this.view = safeView(bytes);
     this.capacity = capacity;

@@ -1,8 +1,8 @@
 // Writes the values that hold no others. The caller has made room for `headroom` bytes.
 import { Refusal, tooLarge } from "./errors.ts";
-import { charCodeAt, copyInto, core, encodeUTF8, floor, lengthOf, slice } from "./intrinsics.ts";
+import { bytesSet, charCodeAt, core, encodeUTF8, floor, lengthOf, slice } from "./intrinsics.ts";
 import type { Output } from "./output.ts";
-import { Code, Extension, limits } from "./wire.ts";
+import { Code, Extension } from "./wire.ts";
 
 // Up to this length a loop beats the native encoder, whose call alone costs as much as a hundred characters.
 const maxShortString = 128;
@@ -76,7 +76,7 @@ export function writeBytes(out: Output, bytes: Uint8Array): void {
   const size = lengthOf(bytes);
   writeHeader(out, Code.Bin32, size);
   reserveLarge(out, size);
-  if (size > 0) copyInto(out.bytes, bytes, out.length); // a detached array is empty, and cannot be copied
+  if (size > 0) bytesSet(out.bytes, bytes, out.length); // a detached array is empty, and cannot be copied
   out.length += size;
 }
 
@@ -134,7 +134,7 @@ function writeShortUnicode(out: Output, text: string): void {
 }
 
 function writeLongString(out: Output, text: string): void {
-  if (text.length > limits.maxBytes) throw tooLarge();
+  if (text.length > out.limit - out.length) throw tooLarge();
   const header = out.length;
   writeHeader(out, Code.Str32, 0);
   // Measuring is a pass of its own, so it is done only when the worst case would not fit.
@@ -152,6 +152,6 @@ function writeUTF8(out: Output, text: string, room: number): number {
 
 function reserveLarge(out: Output, size: number): void {
   if (out.length + size <= out.capacity) return;
-  if (size > limits.maxBytes) throw tooLarge();
+  if (size > out.limit - out.length) throw tooLarge();
   out.reserve(size);
 }
