@@ -44,13 +44,18 @@ func withSourceLine(err error, scripts ...string) error {
 	return fmt.Errorf("%w%s", err, details.String())
 }
 
-// excerpt quotes a line of a file, with a mark under the column, which counts UTF-16 units as V8 does.
+// excerpt quotes a line of a file. A pipe cannot be read twice.
 func excerpt(path string, line, column int) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
 	text, _ := readText(path) // an unreadable file has no such line
-	lines := strings.Split(string(text), "\n")
+	return quoteLine(string(text), line, column)
+}
+
+// quoteLine gives a line of text, with a mark under the column, which counts UTF-16 units as V8 does.
+func quoteLine(text string, line, column int) string {
+	lines := strings.Split(text, "\n")
 	if line < 1 || line > len(lines) {
 		return ""
 	}
