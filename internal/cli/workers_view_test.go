@@ -96,3 +96,13 @@ func TestPrintable(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, string(encoded), printable(string(encoded)))
 }
+
+func TestAClusterShowsItsUnhealthyNodeFirst(t *testing.T) {
+	found := reports{"a": sampleReport(), "b": sampleReport(), "c": {Problems: []string{"the pool is closed"}}}
+	lines := view{width: 80, height: 24, terminal: true, now: reportTime}.reports(found)
+	assert.Equal(t, `NODE  HEALTH     BUSY  IDLE  WAITING  CALLS/S  FAILED     P99
+c     UNHEALTHY     0     0        0        0       0      0s
+a     healthy       1     1        3    1,500      12  4.57ms
+b     healthy       1     1        3    1,500      12  4.57ms`, strings.Join(lines[:4], "\n"))
+	assert.Equal(t, "problem   the pool is closed", lines[6])
+}
