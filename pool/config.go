@@ -68,6 +68,8 @@ const (
 	minValueBytes  = 1 << 10
 	// maxBytes keeps every frame within its 32-bit length.
 	maxBytes = 1 << 30
+	// maxDepth is what a worker's stack holds.
+	maxDepth = 1500
 )
 
 // withDefaults fills in zero values, and refuses settings that make no sense.
@@ -102,10 +104,10 @@ func (c Config) withDefaults() (Config, error) {
 		atLeast("MemoryLimit", c.MemoryLimit, minMemoryLimit),
 		atLeast("CacheBytes", c.CacheBytes, 1),
 		atLeast("MaxQueue", c.MaxQueue, 1),
-		atLeast("MaxDepth", c.MaxDepth, 1),
-		byteLimit("MaxSourceBytes", c.MaxSourceBytes, 1),
-		byteLimit("MaxValueBytes", c.MaxValueBytes, minValueBytes),
-		byteLimit("MaxConsoleBytes", c.MaxConsoleBytes, 1),
+		between("MaxDepth", c.MaxDepth, 1, maxDepth),
+		between("MaxSourceBytes", c.MaxSourceBytes, 1, maxBytes),
+		between("MaxValueBytes", c.MaxValueBytes, minValueBytes, maxBytes),
+		between("MaxConsoleBytes", c.MaxConsoleBytes, 1, maxBytes),
 		c.Network.Err(),
 		badCAs,
 	)
@@ -118,9 +120,9 @@ func atLeast[T cmp.Ordered](field string, given, least T) error {
 	return nil
 }
 
-func byteLimit(field string, given, least int) error {
-	if given > maxBytes {
-		return fmt.Errorf("%s is %d, and must be at most %d", field, given, maxBytes)
+func between(field string, given, least, most int) error {
+	if given > most {
+		return fmt.Errorf("%s is %d, and must be at most %d", field, given, most)
 	}
 	return atLeast(field, given, least)
 }

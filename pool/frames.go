@@ -115,6 +115,9 @@ func (w *worker) takeResult(c *call, frame protocol.Frame) error {
 	if spent && r.doom == "" {
 		r.doom = spentCause(c, err)
 	}
+	if spent && r.loading && err == nil {
+		err = failf(KindLoad, "the top level left work running that cannot be cancelled, such as an open MessagePort or an interval from node:timers")
+	}
 	if err != nil && err.Kind == KindMemory {
 		err.Message = fmt.Sprintf("the worker ran out of memory: its limit is %d MiB (%s)", w.pool.config.MemoryLimit>>20, err.Message)
 	}

@@ -32,6 +32,7 @@ func TestBadModulesAreRefusedWithTheirPlace(t *testing.T) {
 		{"for (;;);", pool.ErrLoad, 0},
 		{"export {}; await new Promise(() => {})", pool.ErrLoad, 0},
 		{"Deno.exit(0)", pool.ErrLoad, 0},
+		{"new MessageChannel().port1.onmessage = () => {}", pool.ErrLoad, 0},
 	} {
 		module := pool.Module{Name: "v", Filename: "bad.js", Source: bad.source}
 		_, atStart := pool.New(t.Context(), pool.Config{EvaluationTimeout: 500 * time.Millisecond, Modules: []pool.Module{module}})

@@ -53,7 +53,7 @@ func (w *worker) send() {
 
 func (w *worker) appendLoad(frame protocol.Frame, c *call) {
 	m := c.target.module
-	settle := min(w.pool.config.EvaluationTimeout/4, 250*time.Millisecond)
+	settle := w.pool.config.EvaluationTimeout / 2
 	frame.Kind = protocol.KindLoad
 	w.appendMessage(frame, protocol.Load{
 		Module: m.id, Name: m.Name, Filename: m.Filename, Source: m.Source, ListFunctions: c.trial != nil,

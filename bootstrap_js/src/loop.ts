@@ -39,14 +39,14 @@ export function nextTurn(task: () => void): void {
   queueImmediate({ __proto__: null, _onImmediate: task, _idleNext: null, _idlePrev: null, [kRefed]: true });
 }
 
-let idleTask: (() => void) | undefined;
+let idleTask: ((idle: boolean) => void) | undefined;
 let timer: object | undefined;
 
 /** Runs task once the event loop has nothing left to do, or after limit milliseconds. */
-export function whenIdle(task: () => void, limit?: number): void {
+export function whenIdle(task: (idle: boolean) => void, limit?: number): void {
   cancelWait();
   idleTask = task;
-  if (limit !== undefined) timer = createTimer(runIdleTask, limit, undefined, false, false, true);
+  if (limit !== undefined) timer = createTimer(() => runIdleTask(false), limit, undefined, false, false, true);
 }
 
 /** Keeps an event loop with nothing to do from ending the process, until cancelWait. */
@@ -60,10 +60,10 @@ export function cancelWait(): void {
   idleTask = timer = undefined;
 }
 
-function runIdleTask(): void {
+function runIdleTask(idle: boolean): void {
   const task = idleTask!;
   cancelWait();
-  task();
+  task(idle);
 }
 
 /** Cancels the default action of an event; for the events that we listen to, that is to exit. */
@@ -72,5 +72,5 @@ export const preventDefault = Function.prototype.call.bind(Event.prototype.preve
 addEventListener("beforeunload", (event) => {
   if (idleTask === undefined) return;
   preventDefault(event);
-  runIdleTask();
+  runIdleTask(true);
 });

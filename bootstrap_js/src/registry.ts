@@ -24,6 +24,8 @@ export interface Binding {
 }
 
 const MAX_NAMES_LISTED = 50;
+/** A top level's timers get no longer than this, since one that sets itself again would delay every load. */
+const MAX_TIMER_MILLIS = 250;
 
 const modules = new Map<number, Entry>();
 const bindings = new Map<number, Binding>();
@@ -32,12 +34,18 @@ const bindings = new Map<number, Binding>();
 export async function loadModule(request: LoadRequest): Promise<string[]> {
   const loaded = await load(request);
   // A top level may begin something short that calls await later, such as compiling WebAssembly.
-  cancelTimers(now() + request.settleMillis);
-  if (hasPendingWork()) {
-    await new Promise<void>((resolve) => whenIdle(resolve, request.settleMillis));
+  const timerMillis = request.settleMillis < MAX_TIMER_MILLIS ? request.settleMillis : MAX_TIMER_MILLIS;
+  cancelTimers(now() + timerMillis);
+  if (hasPendingWork() && !await idleWithin(timerMillis)) {
+    cancelTimers();
+    await idleWithin(request.settleMillis - timerMillis);
   }
   mapSet(modules, request.module, { name: request.name, loaded });
   return request.listFunctions ? loaded.functions() : [];
+}
+
+function idleWithin(millis: number): Promise<boolean> {
+  return new Promise((resolve) => whenIdle(resolve, millis));
 }
 
 export function unloadModule(id: number): void {
