@@ -107,7 +107,11 @@ func (s *script) buildClassic(imports []string, resolver *resolver) api.BuildRes
 	return api.Build(options)
 }
 
-var topLevelName = regexp.MustCompile(`(?m)^(?:(?:async\s+)?function\b[\s*]*|(?:const|let|var|class)\s+)([A-Za-z_$][\w$]*)`)
+var topLevelName = regexp.MustCompile(
+	`(?m)(?:\bfunction\b[\s*]*|(?:^|[;}][ \t]*)(?:const|let|var|class)\s+)([A-Za-z_$][\w$]*)(?:\s*[(={]|\s*<\w|:)`)
+
+// bundledMark tells the worker that the top-level names are no longer the script's own.
+const bundledMark = "// Bundled by denopool."
 
 func (s *script) buildModule(hasExports bool, resolver *resolver) api.BuildResult {
 	source := s.source
@@ -120,6 +124,7 @@ func (s *script) buildModule(hasExports bool, resolver *resolver) api.BuildResul
 		source += "}"
 	}
 	options := s.options(source, resolver.resolve)
+	options.Footer = map[string]string{"js": bundledMark}
 	result := api.Build(options)
 	if len(result.Errors) > 0 || s.hasSloppyInput(result) {
 		// A module would force strict mode on CommonJS files. Top-level await rules this form out.

@@ -22,8 +22,8 @@ import (
 
 const maxScriptBytes = 64 << 20
 
-// Load reads a script file as a module named after it. A script that imports files or packages is bundled with them;
-// any other is left as it is. A fault in the code is a *pool.RuntimeError with its place.
+// Load reads a script file as a module named after it. A script that imports files or packages is bundled with them,
+// and TypeScript is compiled, which spares each worker that work. A fault in the code is a *pool.RuntimeError with its place.
 func Load(path string) (pool.Module, error) {
 	s, err := read(path)
 	if err != nil {
@@ -31,18 +31,22 @@ func Load(path string) (pool.Module, error) {
 	}
 	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 	module := pool.Module{Name: name, Filename: path, Source: s.source}
-	// A script that esbuild cannot parse is left for the worker to judge.
-	if found, err := s.scan(); err == nil && len(found.imports) > 0 {
-		built, err := s.bundle(found)
-		if err != nil {
-			return pool.Module{}, err
-		}
-		module.Source = built.Source
-		if !found.onlyRequires {
-			module.Filename += ".bundle.js"
-		}
+	found, err := s.scan()
+	var built Result
+	switch {
+	case err != nil, len(found.imports) == 0 && s.loader() == api.LoaderJS:
+		// The worker has the last word on syntax.
+		return module, nil
+	case len(found.imports) == 0:
+		built, err = s.alone()
+	default:
+		built, err = s.bundle(found)
 	}
-	return module, nil
+	module.Source = built.Source
+	if !found.onlyRequires {
+		module.Filename += ".js"
+	}
+	return module, err
 }
 
 // Result is a script as one JavaScript text.
@@ -57,9 +61,6 @@ func Build(path string) (Result, error) {
 	s, err := read(path)
 	if err != nil {
 		return Result{}, err
-	}
-	if !s.mayImport() {
-		return s.alone()
 	}
 	found, err := s.scan()
 	if err != nil {

@@ -2,8 +2,8 @@
 
 import type * as Module from "node:module";
 import type * as VM from "node:vm";
-import { denoGlobals, valueOf } from "./globals.ts";
-import { define, MainError, type Table } from "./intrinsics.ts";
+import { denoGlobals, valueOf, withOriginalClasses } from "./globals.ts";
+import { define, MainError, newTable, type Table } from "./intrinsics.ts";
 
 type Builtin = Table<unknown>;
 let getBuiltinModule: (name: string) => Builtin | undefined;
@@ -11,7 +11,7 @@ let process: Builtin | undefined;
 
 export function nodeProcess(): Builtin {
   if (!process) {
-    process = valueOf(denoGlobals.process) as Builtin;
+    process = withOriginalClasses(() => valueOf(denoGlobals.process)) as Builtin;
     getBuiltinModule = process.getBuiltinModule as typeof getBuiltinModule;
     // Libraries read process.env.NODE_ENV and the like as they load, which Deno would refuse.
     process.env = {};
@@ -19,24 +19,26 @@ export function nodeProcess(): Builtin {
   return process;
 }
 
+const loaded: Table<Builtin | undefined> = newTable();
+
 /** The built-in called name, with or without its "node:" prefix. */
 export function findBuiltin(name: string): Builtin | undefined {
   nodeProcess();
-  const builtin = getBuiltinModule(name);
-  if (builtin) handedOut.add(builtin);
-  return builtin;
+  if (loaded[name]) return loaded[name];
+  const builtin = withOriginalClasses(() => getBuiltinModule(name));
+  return builtin && (loaded[name] = builtin);
 }
 
-const handedOut = new WeakSet<object>();
-define(handedOut, "add", handedOut.add);
-
 /** Whether value is one of Node's modules, rather than something that a script made. */
-export const isBuiltin: (value: object) => boolean = handedOut.has.bind(handedOut);
+export function isBuiltin(value: object): boolean {
+  for (const name in loaded) if (loaded[name] === value) return true;
+  return false;
+}
 
 /** A copy of a built-in's members, taken on first use, so that later changes by a script do not reach us. */
 function lazyCopy<T>(name: string): () => T {
   let members: T;
-  return () => members ??= { ...findBuiltin(name) } as T;
+  return () => members ??= withOriginalClasses(() => ({ ...findBuiltin(name) })) as T;
 }
 
 export const nodeVM = lazyCopy<typeof VM>("vm");

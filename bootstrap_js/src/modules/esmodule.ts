@@ -2,7 +2,17 @@
 
 import { nodeVM } from "./builtins.ts";
 import { builtinAsModule, dynamicImporter, hasImports, importMeta } from "./imports.ts";
-import { deleteProperty, execIfHas, indexOf, lastIndexOf, ownKeys, slice, type Table } from "./intrinsics.ts";
+import {
+  define,
+  deleteProperty,
+  eachMatch,
+  execIfHas,
+  indexOf,
+  lastIndexOf,
+  ownKeys,
+  slice,
+  type Table,
+} from "./intrinsics.ts";
 import type { Names } from "./names.ts";
 import type { Scope } from "./scope.ts";
 import type { Script } from "./script.ts";
@@ -25,10 +35,25 @@ export function compileModule(scope: Scope, script: Script, suffix = "") {
   });
 }
 
+function link(scope: Scope, { code, url }: Script, specifier: string) {
+  try {
+    return builtinAsModule(specifier, scope.context);
+  } catch (error) {
+    // No frame of the script is running, so make one that points at the import.
+    const doubleQuoted = indexOf(code, `"${specifier}"`);
+    const at = doubleQuoted < 0 ? indexOf(code, `'${specifier}'`) : doubleQuoted;
+    let line = 1;
+    eachMatch(/\n/g, slice(code, 0, at + 1), () => line++);
+    const column = at - lastIndexOf(code, "\n", at);
+    if (at >= 0) define(error as Error, "stack", `${error}\n    at ${url}:${line}:${column}`);
+    throw error;
+  }
+}
+
 async function evaluateInVM(scope: Scope, script: Script): Promise<Names> {
   const module = compileModule(scope, script, lookupCode);
   try {
-    await module.link((specifier) => builtinAsModule(specifier, scope.context));
+    await module.link((specifier) => link(scope, script, specifier));
     await module.evaluate();
     return namesOf(scope, script, module.namespace as Table<unknown>);
   } finally {

@@ -3,11 +3,13 @@
 import {
   apply,
   define,
+  defineProperty,
   getOwnPropertyDescriptor,
   getOwnPropertyNames,
   hasOwn,
   mainGlobal,
   newTable,
+  setPrototypeOf,
   type Table,
 } from "./intrinsics.ts";
 
@@ -39,4 +41,20 @@ export function replaceable(name: string, get: () => unknown): PropertyDescripto
     define(this, name, value);
   }
   return { __proto__: null, get, set, enumerable: false, configurable: true } as PropertyDescriptor;
+}
+
+/** Runs load with the original classes as globals: Node's modules look some of them up as they load. */
+export function withOriginalClasses<T>(load: () => T): T {
+  const current = describe(mainGlobal);
+  const replaced: Descriptors = newTable();
+  for (const name in denoGlobals) {
+    const { value } = denoGlobals[name];
+    if (name[0] > "Z" || typeof value !== "function" || value === current[name]?.value) continue;
+    if (define(mainGlobal, name, value) && current[name]) replaced[name] = setPrototypeOf(current[name], null);
+  }
+  try {
+    return load();
+  } finally {
+    for (const name in replaced) defineProperty(mainGlobal, name, replaced[name]);
+  }
 }
