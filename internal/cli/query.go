@@ -2,9 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+	"unicode/utf16"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
@@ -86,7 +89,7 @@ func (f *queryFlags) run(cmd *cobra.Command, statement string) error {
 		},
 	})
 	if err != nil {
-		return err
+		return withStatementLine(err, statement)
 	}
 	caller, err := library.open(ctx, plan.CallSites(), screen.stderr)
 	if err != nil {
@@ -102,7 +105,7 @@ func (f *queryFlags) streams() (func(name string) (*sql.Stream, bool), error) {
 	if f.stream != "" {
 		var err error
 		if stream, err = sql.ParseStream(f.stream); err != nil {
-			return nil, usageErrorf("--stream: %w", err)
+			return nil, usageErrorf("--stream: %w", withStatementLine(err, f.stream))
 		}
 	}
 	switch {
@@ -120,6 +123,17 @@ func (f *queryFlags) streams() (func(name string) (*sql.Stream, bool), error) {
 		}
 		return stream, stream.Name == name
 	}, nil
+}
+
+// withStatementLine adds to a fault in SQL the line that it is on, with a mark.
+func withStatementLine(err error, statement string) error {
+	fault, ok := errors.AsType[*sql.Error](err)
+	if !ok {
+		return err
+	}
+	line := []rune(strings.Split(statement, "\n")[fault.Line-1])
+	column := len(utf16.Encode(line[:min(fault.Column-1, len(line))])) + 1
+	return fmt.Errorf("%w%s", err, quoteLine(statement, fault.Line, column))
 }
 
 // scriptLibrary holds the functions of the --script files.

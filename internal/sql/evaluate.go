@@ -101,10 +101,17 @@ func survivors(dst, rows []*row) []*row {
 	return dst
 }
 
-// callScript gives a result for each argument list, whatever happens.
+// callScript gives a result for each argument list, whatever happens. A bigint
+// always reaches a script as a number: one that came as a BigInt whenever it
+// was large would break the script's arithmetic.
 func (m *machine) callScript(site int, args [][]any) []CallResult {
 	var results []CallResult
 	if m.fatal == nil && len(args) > 0 {
+		for _, list := range args {
+			for i, arg := range list {
+				list[i], _ = datum.RoundLargeInts(arg)
+			}
+		}
 		results, m.fatal = m.caller.Call(m.ctx, site, args)
 	}
 	if m.fatal != nil {

@@ -9,8 +9,10 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -162,6 +164,37 @@ func castBytes(value any) ([]byte, bool) {
 		return []byte(v), true
 	}
 	return nil, false
+}
+
+// RoundLargeInts makes a float64 of each int64 that one cannot hold exactly. It
+// copies only the arrays and objects that have such a number.
+func RoundLargeInts(value any) (rounded any, changed bool) {
+	const largestExact = 1<<53 - 1
+	switch v := value.(type) {
+	case int64:
+		if v > largestExact || v < -largestExact {
+			return float64(v), true
+		}
+	case []any:
+		for i, element := range v {
+			if replacement, differs := RoundLargeInts(element); differs {
+				if !changed {
+					value, changed = slices.Clone(v), true
+				}
+				value.([]any)[i] = replacement
+			}
+		}
+	case map[string]any:
+		for key, element := range v {
+			if replacement, differs := RoundLargeInts(element); differs {
+				if !changed {
+					value, changed = maps.Clone(v), true
+				}
+				value.(map[string]any)[key] = replacement
+			}
+		}
+	}
+	return value, changed
 }
 
 // Size estimates the bytes of memory that a value keeps alive.
