@@ -46,13 +46,19 @@ var emptyDenoRun = meter{"deno run", "an empty file", seconds, func(l *lab) (flo
 }}
 
 // A feed is how calls reach a bare worker.
-type feed int
+type feed struct {
+	calls    int  // in each write; the next write waits for their answers
+	argsOnce bool // only the first of them carries arguments
+}
 
-const (
-	oneByOne     feed = iota // each waits for the answer to the one before
-	writtenAhead             // many in one write
-	argsOnce                 // as writtenAhead, but only results cross
+var (
+	oneByOne     = feed{calls: 1}
+	writtenAhead = feed{calls: 200}
+	resultsOnly  = feed{calls: 200, argsOnce: true}
 )
+
+// pipeSize is how much can be written without a reader.
+const pipeSize = 64 << 10
 
 // bareWorker measures peers/bare_worker.js: the pipe, V8's own JSON and the function, and no decoding in Go.
 func bareWorker(w *workload, workers int, f feed) meter {
@@ -80,24 +86,23 @@ func bareStep(c *child, w *workload, f feed) step {
 		}
 	}
 
-	calls, request := 1, append(binary.BigEndian.AppendUint32(nil, uint32(len(args))), args...)
-	switch f {
-	case writtenAhead:
-		calls, request = 200, slices.Repeat(request, 200)
-	case argsOnce:
-		calls, request = 200, append(request, make([]byte, 4*199)...)
+	first := append(binary.BigEndian.AppendUint32(nil, uint32(len(args))), args...)
+	later := first
+	if f.argsOnce {
+		later = make([]byte, 4)
 	}
+	request := slices.Concat(first, slices.Repeat(later, f.calls-1))
 
 	buffer := make([]byte, 1<<20)
 	// A failed write shows as a failed read.
 	write := func() { _, _ = c.in.Write(request) }
 	return func() (int, error) {
-		if calls == 1 {
+		if len(request) <= pipeSize {
 			write()
 		} else {
 			go write()
 		}
-		for range calls {
+		for range f.calls {
 			if _, err := io.ReadFull(c.out, buffer[:4]); err != nil {
 				return 0, c.explain(err)
 			}
@@ -109,6 +114,18 @@ func bareStep(c *child, w *workload, f feed) step {
 				return 0, err
 			}
 		}
-		return calls, nil
+		return f.calls, nil
 	}
+}
+
+// processStarts is the rate of calls if every core only starts processes, and that share of calls needs one.
+func processStarts(share float64) meter {
+	return meter{"process starts", fmt.Sprint(share), perSecond, func(l *lab) (float64, error) {
+		path, err := l.tempFile("empty.js", "")
+		if err != nil {
+			return 0, err
+		}
+		rate, err := l.rate(cores, func(int) (step, error) { return func() (int, error) { return 1, deno(path).Run() }, nil })
+		return rate / share, err
+	}}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,13 +31,16 @@ var load = suite{
 		// The busiest tenant makes a fifth of the calls, and the ten busiest about half.
 		zipf := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.1, 1, tenantCount-1)
 		traffic := list(20_000, func(int) uint64 { return zipf.Uint64() })
+		// At best the busiest tenants keep their workers, and every other call starts one.
+		cold := slices.DeleteFunc(slices.Clone(traffic), func(tenant uint64) bool { return tenant < uint64(defaultWorkers) })
+		starts := processStarts(float64(len(cold)) / float64(len(traffic)))
 		tenantsJob := job{"peer": "httpWorkerTenants", "callers": crowd, "workers": defaultWorkers, "tenants": traffic}
 
 		return []row{
 			{name: "p99 of quick calls among 50 ms ones", ours: mixedLatency(quick, slow),
 				peers: []meter{nodePeer("piscina", quick, seconds, mixJob)}, target: atMost(0.005, seconds)},
 			{name: "1,000 tenants, never sharing a process", ours: poolTenants(w, traffic),
-				peers: []meter{nodePeer("deno-http-worker", w, perSecond, tenantsJob)}, target: timesAtLeast(2)},
+				peers: []meter{nodePeer("deno-http-worker", w, perSecond, tenantsJob)}, target: timesAtLeast(2), floor: []meter{starts}},
 			{name: "1,000 tenants, against one shared process", ours: poolTenants(w, traffic), peers: []meter{gojaTenants(w, traffic)}},
 		}
 	},

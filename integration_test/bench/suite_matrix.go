@@ -32,10 +32,10 @@ func interfaceRows(w *workload) []row {
 	many := calls(512, ahead)
 	return []row{
 		calls(1, []meter{bareWorker(w, 1, oneByOne)}),
-		calls(8, ahead),
+		calls(8, []meter{bareWorker(w, min(8, cores), feed{calls: max(1, 8/cores)})}),
 		many,
 		{name: "Batch", ours: poolBatch(byDefault, w, asValues), peers: many.peers, floor: ahead},
-		{name: "Stream", ours: poolStream(w), peers: []meter{gojaStream(w), piscinaStream(w)}, floor: []meter{bareWorker(w, 1, argsOnce)}},
+		{name: "Stream", ours: poolStream(w), peers: []meter{gojaStream(w), piscinaStream(w)}, floor: []meter{bareWorker(w, 1, resultsOnly)}},
 		{name: "structs", ours: poolCalls(byDefault, w, asStructs, crowd), peers: inProcess(w, asStructs, crowd), floor: ahead},
 		{name: "--each", ours: runEach(byDefault, w), peers: append(inProcess(w, asJSON, crowd), piscinaTuned(w, asJSON, crowd)), floor: ahead},
 		// A rule keeps its rows in order, so it and its peers have one worker.
