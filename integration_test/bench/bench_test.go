@@ -67,9 +67,9 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestDocsHaveAPlaceForEveryTable(t *testing.T) {
-	doc, err := os.ReadFile("../../" + docPath)
-	require.NoError(t, err)
 	for _, s := range suites {
+		doc, err := os.ReadFile("../../" + s.path())
+		require.NoError(t, err)
 		once, err := replaceSection(string(doc), s.name, "new table\n")
 		require.NoError(t, err)
 		assert.Contains(t, once, "<!-- bench:"+s.name+" -->\nnew table\n<!-- /bench -->")

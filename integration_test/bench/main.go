@@ -61,7 +61,7 @@ func parseFlags() (options, []suite, error) {
 	flag.IntVar(&o.rounds, "rounds", 0, "how many times to measure each figure; the median counts")
 	flag.BoolVar(&o.alone, "alone", false, "measure denopool alone, with no peers and no floors")
 	flag.BoolVar(&o.list, "list", false, "list the rows, and measure nothing")
-	flag.BoolVar(&o.write, "write", false, "rewrite the suites' tables in "+docPath+", and "+chartPath)
+	flag.BoolVar(&o.write, "write", false, "rewrite the suites' tables in the docs (see "+docPath+"), and "+chartPath)
 	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write this process's CPU profile to `file` (the library's Go side; use with -alone)")
 	flag.StringVar(&o.denopool, "denopool", "dist/bench/denopool", "the denopool `binary` to measure")
 	flag.StringVar(&o.ekuiper, "ekuiper", "", "REST `URL` of an eKuiper that you started, with script functions; without it, MQTT rows have no peer")

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -81,26 +83,30 @@ func linePerRow(outcomes []outcome) string {
 	return markdownTable(lines)
 }
 
+func (s suite) path() string { return cmp.Or(s.page, docPath) }
+
 // publish puts a suite's table into the docs. The headline suite also brings the chart and the hardware.
 func (l *lab) publish(s suite, outcomes []outcome) error {
-	text, err := os.ReadFile(docPath)
-	if err != nil {
-		return err
-	}
 	render := s.markdown
 	if render == nil {
 		render = linePerRow
 	}
-	doc, err := replaceSection(string(text), s.name, render(outcomes))
-	if err == nil && s.name == headline.name {
-		if doc, err = replaceSection(doc, "machine", describeMachine()); err == nil {
-			err = os.WriteFile(chartPath, []byte(l.chart()), 0o644)
-		}
+	if err := rewrite(s.path(), s.name, render(outcomes)); err != nil || s.name != headline.name {
+		return err
 	}
+	return errors.Join(rewrite(docPath, "machine", describeMachine()), os.WriteFile(chartPath, []byte(l.chart()), 0o644))
+}
+
+func rewrite(path, section, content string) error {
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(docPath, []byte(doc), 0o644)
+	doc, err := replaceSection(string(text), section, content)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return os.WriteFile(path, []byte(doc), 0o644)
 }
 
 // replaceSection replaces what stands between <!-- bench:NAME --> and the next <!-- /bench -->.
@@ -109,7 +115,7 @@ func replaceSection(doc, name, content string) (string, error) {
 	before, rest, _ := strings.Cut(doc, open)
 	_, after, found := strings.Cut(rest, end)
 	if !found {
-		return "", fmt.Errorf("%s has no section between %q and %q", docPath, open, end)
+		return "", fmt.Errorf("no section between %q and %q", open, end)
 	}
 	return before + open + content + end + after, nil
 }

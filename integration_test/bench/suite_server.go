@@ -51,7 +51,7 @@ func inTurn(functions int) meter {
 			return 0, err
 		}
 		l = l.scoped()
-		l.warmUp *= 4 // each worker loads a function when it first meets it
+		l.warmUp += time.Duration(functions) * 12 * time.Millisecond // each worker loads a function when it first meets it
 		return l.httpRate(e.address, paths[:functions], add.list, add.resultCheck)
 	}}
 }
@@ -99,14 +99,15 @@ func observedAdd(statistics bool) meter {
 
 var scaling = suite{
 	name: "scaling", about: "calls over NATS, and what more nodes add",
-	rounds: 3, duration: time.Second,
+	rounds: 3, duration: time.Second, page: "docs/scaling.md",
 	rows: func() []row {
 		nodes := func(count int) meter {
 			return meter{"denopool", fmt.Sprint("nodes ", count), perSecond, func(l *lab) (float64, error) {
 				l = l.scoped()
 				defer l.cleanUp()
-				l.warmUp *= 2 // so that the workers have all started
-				return natsNodes(l, feature("wait", 50, 50.0), count, 2*crowd)
+				// NATS deals requests at random, so only long queues keep every node busy, and they are slow to drain.
+				l.span *= 3
+				return natsNodes(l, feature("wait", 50, 50.0), count, 2*crowd*count)
 			}}
 		}
 		add := named("add")
