@@ -65,9 +65,9 @@ func TestScriptsThatDoNotLoad(t *testing.T) {
 }
 
 func TestPrintedErrorsShowTheUsersFile(t *testing.T) {
-	p := scriptPool(t, pool.Module{Name: "m", Filename: "s.js", Source: "export function f() {\n  console.log(new Error('no'))\n}"})
+	p := scriptPool(t, pool.Module{Name: "m", Filename: "s.js", Source: "export function f() {\n  console.log(new Error('no'), '\\n    at 10:30:00')\n}"})
 	var printed string
 	_, err := pool.Call[any](t.Context(), p.Func("m", "f", pool.WithConsole(func(line pool.ConsoleLine) { printed = line.Text })))
 	require.NoError(t, err)
-	assert.Equal(t, "Error: no\n    at Module.f (s.js:2:15)", printed)
+	assert.Equal(t, "Error: no\n    at Module.f (s.js:2:15) \n    at 10:30:00", printed)
 }

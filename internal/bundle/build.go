@@ -72,7 +72,7 @@ func (s *script) scan() (findings, error) {
 }
 
 func (s *script) bundle(found findings) (Result, error) {
-	resolver := &resolver{script: s}
+	resolver := new(resolver)
 	var result api.BuildResult
 	if found.onlyRequires {
 		result = s.buildClassic(found.imports, resolver)
@@ -153,8 +153,10 @@ func (s *script) options(source string, resolve resolveFunc) api.BuildOptions {
 	dir := filepath.Dir(s.real)
 	plugin := api.Plugin{Name: "denopool", Setup: func(build api.PluginBuild) {
 		onImport(build, resolve)
-		entry := api.OnLoadOptions{Filter: "^" + regexp.QuoteMeta(s.real) + "$"}
-		build.OnLoad(entry, func(api.OnLoadArgs) (api.OnLoadResult, error) {
+		build.OnLoad(api.OnLoadOptions{Filter: ".*", Namespace: "file"}, func(file api.OnLoadArgs) (api.OnLoadResult, error) {
+			if file.Path != s.real {
+				return api.OnLoadResult{}, s.checkFile(file)
+			}
 			return api.OnLoadResult{Contents: &source, Loader: s.loader(), ResolveDir: dir}, nil
 		})
 	}}

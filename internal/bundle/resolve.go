@@ -49,9 +49,8 @@ func isAbsolute(specifier string) bool {
 	return urlSpecifier.MatchString(specifier) || filepath.IsAbs(specifier)
 }
 
-// resolver decides which files a script may pull in: esbuild reads with the user's rights, outside the sandbox.
+// resolver refuses the imports that cannot be bundled, and notes those that may stay missing.
 type resolver struct {
-	script  *script
 	mu      sync.Mutex
 	missing []string
 }
@@ -67,21 +66,27 @@ func (r *resolver) resolve(args api.OnResolveArgs, found api.ResolveResult) (res
 		defer r.mu.Unlock()
 		r.missing = append(r.missing, args.Path)
 		result.External = true
-	case found.Namespace == "file" && (!IsCode(found.Path) || len(args.With) > 0) && !r.inProject(found.Path):
-		err = fmt.Errorf("cannot import %q: a data file must be in the script's project, "+
-			"which is the nearest folder with a package.json, or else the script's own", args.Path)
 	case strings.HasPrefix(args.Path, "npm:"):
 		result.Path = found.Path
 	}
 	return result, err
 }
 
-// inProject keeps a script from reading the user's other files, such as credentials, by importing them.
-func (r *resolver) inProject(path string) bool {
+// checkFile keeps a script from reading the user's other files, such as credentials, by importing them as data.
+// It judges files rather than imports, because a computed import such as "../" + name brings in many.
+func (s *script) checkFile(file api.OnLoadArgs) error {
+	if IsCode(file.Path) && len(file.With) == 0 || s.inProject(file.Path) {
+		return nil
+	}
+	return fmt.Errorf("cannot import %s: a data file must be in the script's project, "+
+		"which is the nearest folder with a package.json, or else the script's own", file.Path)
+}
+
+func (s *script) inProject(path string) bool {
 	if slices.Contains(strings.Split(filepath.ToSlash(path), "/"), "node_modules") {
 		return true
 	}
-	relative, err := filepath.Rel(projectRoot(filepath.Dir(r.script.real)), path)
+	relative, err := filepath.Rel(projectRoot(filepath.Dir(s.real)), path)
 	return err == nil && filepath.IsLocal(relative)
 }
 

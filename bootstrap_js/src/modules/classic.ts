@@ -101,7 +101,8 @@ export function compileFunctionBody(scope: Scope, script: Script): () => Names {
 }
 
 function commonJS(scope: Scope, script: Script) {
-  const module = scope.evaluate("({ exports: {} })") as { exports: unknown };
+  // Without a parent, older scripts take themselves for the main program.
+  const module = scope.evaluate("({ exports: {}, parent: {} })") as { exports: unknown };
   define(module, "require", scope.global.require);
   const variables = { __proto__: null, module, exports: module.exports, __filename: script.filename, __dirname: "." };
   return { module, variables: variables as Table<unknown> };

@@ -55,7 +55,8 @@ function findMapping(origin: Origin, line: number, column: number): SourceMappin
 
 const lines = /\n[^\n]*|[^\n]+/g;
 const framePattern = /^(\n? +at .{0,500}?)((?:script:\d+\/|blob:null\/)[\w.-]*):(\d+):(\d+)(.*)$/;
-const otherFrame = /^\n? +at (?:.*(?::\d+:\d+|<anonymous>|index \d+|native)\)?)( \{|,)?$/;
+const otherFrame =
+  /^\n? +at (?:.*[ (])?(?:(?:ext|node|data|vm|script|blob):|<anonymous>|index \d|native\b).*?( \{|,)?$/;
 
 /** Keeps the user's frames and every line that is no frame, and gives the place of the innermost frame. */
 export function locate(stack: string): { stack: string } & Partial<Place> {
