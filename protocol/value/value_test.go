@@ -76,7 +76,7 @@ func TestTheWireIsMsgpack(t *testing.T) {
 func TestDecodeIntoAny(t *testing.T) {
 	when := time.Date(2026, 3, 4, 10, 15, 0, 5, time.UTC)
 	huge := new(big.Int).Lsh(big.NewInt(1), 70)
-	data := encode(t, []any{1, 1 << 53, 1<<53 + 1, uint64(math.MaxUint64), huge, []byte{1}, when, math.Inf(-1), "a\xffb"})
+	data := encode(t, []any{1, int64(1 << 53), int64(1<<53 + 1), uint64(math.MaxUint64), huge, []byte{1}, when, math.Inf(-1), "a\xffb"})
 	want := []any{1.0, float64(1 << 53), int64(1<<53 + 1), uint64(math.MaxUint64), huge, []byte{1}, when, math.Inf(-1), "a\ufffdb"}
 
 	var got any
