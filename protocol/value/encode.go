@@ -35,11 +35,7 @@ type encoder struct {
 	pointers  int  // followed on the way to the current value
 	shapes    shapeTable
 
-	// Stacks of the members of the objects being written.
-	keys    []string
-	values  []any
-	texts   []string
-	numbers []float64
+	keys []string // a stack of those of the objects being written
 }
 
 var encoders = sync.Pool{New: func() any {
@@ -61,8 +57,7 @@ func (e *encoder) finish(dst []byte, root string, f *failure) ([]byte, error) {
 		return dst, f.from(root) // e stopped half-way, so it is not reused
 	}
 	dst, e.buf = e.buf, nil
-	e.shapes.made = 0
-	clear(e.shapes.sent)
+	e.shapes.endList()
 	encoders.Put(e)
 	return dst, nil
 }
@@ -111,7 +106,7 @@ func (e *encoder) value(v any, depth int) *failure {
 	case bool:
 		e.buf = appendBool(e.buf, v)
 	case map[string]any:
-		return writeMap(e, v, depth, &e.values, (*encoder).value)
+		return writeMap(e, v, depth, (*encoder).value)
 	case []any:
 		if v == nil {
 			return e.null()
@@ -120,9 +115,9 @@ func (e *encoder) value(v any, depth int) *failure {
 	case []byte:
 		return e.bytes(v)
 	case map[string]string:
-		return writeMap(e, v, depth, &e.texts, (*encoder).text)
+		return writeMap(e, v, depth, (*encoder).text)
 	case map[string]float64:
-		return writeMap(e, v, depth, &e.numbers, (*encoder).number)
+		return writeMap(e, v, depth, (*encoder).number)
 	case json.RawMessage:
 		return e.rawMessage(v, depth)
 	default:
@@ -184,26 +179,31 @@ func (e *encoder) number(f float64, _ int) *failure {
 	return nil
 }
 
-// writeMap writes one of the commonest kinds of map, keeping its values on the given stack meanwhile.
-func writeMap[V any](e *encoder, m map[string]V, depth int, stack *[]V, write func(*encoder, V, int) *failure) *failure {
+// writeMap writes one of the commonest kinds of map.
+func writeMap[V any](e *encoder, m map[string]V, depth int, write func(*encoder, V, int) *failure) *failure {
 	if m == nil {
 		return e.null()
 	}
 	if f := e.enter(len(m), depth); f != nil {
 		return f
 	}
-	keysStart, valuesStart := len(e.keys), len(*stack)
-	s, keys := pushMembers(e, m, stack)
+	// Most maps' values fit on the stack, where storing them costs the garbage collector nothing.
+	values := make([]V, 8)
+	if len(m) > len(values) {
+		values = make([]V, len(m))
+	}
+	start := len(e.keys)
+	s, keys := sortMembers(e, m, values)
 	named := e.beginObject(s, len(keys))
 	for i, key := range keys {
 		if f := e.key(key, named); f != nil {
 			return f
 		}
-		if f := write(e, (*stack)[valuesStart+i], depth+1); f != nil {
+		if f := write(e, values[i], depth+1); f != nil {
 			return f.atKey(key)
 		}
 	}
-	e.keys, *stack = pop(e.keys, keysStart), pop(*stack, valuesStart)
+	e.popKeys(start)
 	return nil
 }
 
@@ -214,10 +214,10 @@ func (e *encoder) key(key string, named bool) *failure {
 	return e.string(key)
 }
 
-// pushMembers pushes m's values in order of key, and returns the keys and their shape, if they have one.
-func pushMembers[V any](e *encoder, m map[string]V, stack *[]V) (*shape, []string) {
+// sortMembers stores m's values in order of key, and returns the keys and their shape, if they have one.
+func sortMembers[V any](e *encoder, m map[string]V, values []V) (*shape, []string) {
 	for _, guess := range &e.shapes.recent[len(m)%recentSlots] {
-		if guess != nil && len(guess.keys) == len(m) && pushValues(m, guess.keys, stack) {
+		if guess != nil && len(guess.keys) == len(m) && lookUp(m, guess.keys, values) {
 			return guess, guess.keys
 		}
 	}
@@ -227,7 +227,7 @@ func pushMembers[V any](e *encoder, m map[string]V, stack *[]V) (*shape, []strin
 	}
 	keys := e.keys[start:]
 	slices.Sort(keys)
-	pushValues(m, keys, stack)
+	lookUp(m, keys, values)
 	s := e.shapes.find(keys)
 	if s != nil {
 		e.shapes.remember(s)
@@ -235,23 +235,20 @@ func pushMembers[V any](e *encoder, m map[string]V, stack *[]V) (*shape, []strin
 	return s, keys
 }
 
-// pushValues pushes the value of every key, or nothing if one is missing.
-func pushValues[V any](m map[string]V, keys []string, stack *[]V) bool {
-	values := *stack
-	for _, key := range keys {
-		v, ok := m[key]
-		if !ok {
-			clear(values[len(*stack):])
+// lookUp stores the value of each key, and reports whether m has them all.
+func lookUp[V any](m map[string]V, keys []string, values []V) (found bool) {
+	for i, key := range keys {
+		if values[i], found = m[key]; !found {
 			return false
 		}
-		values = append(values, v)
 	}
-	*stack = values
 	return true
 }
 
-// pop cuts a stack to n entries, and drops its hold on the others.
-func pop[T any](stack []T, n int) []T {
-	clear(stack[n:])
-	return stack[:n]
+// popKeys cuts the stack to n keys, and drops its hold on the others.
+func (e *encoder) popKeys(n int) {
+	if n < len(e.keys) {
+		clear(e.keys[n:])
+		e.keys = e.keys[:n]
+	}
 }

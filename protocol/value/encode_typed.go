@@ -200,7 +200,7 @@ func (e *encoder) partialStructure(v reflect.Value, info *typeInfo, depth int) *
 	if len(members) < len(info.fields) {
 		s = e.shapes.find(e.keys[start:])
 	}
-	e.keys = pop(e.keys, start)
+	e.popKeys(start)
 	named := e.beginObject(s, len(members))
 	for _, m := range members {
 		if f := e.field(m.value, m.field, named, depth); f != nil {
@@ -262,7 +262,7 @@ func (e *encoder) dictionary(v reflect.Value, info *typeInfo, depth int) *failur
 		e.keys = append(e.keys, m.key)
 	}
 	named := e.beginObject(e.shapes.find(e.keys[start:]), len(members))
-	e.keys = pop(e.keys, start)
+	e.popKeys(start)
 	for _, m := range members {
 		if f := e.key(m.key, named); f != nil {
 			return f

@@ -56,8 +56,10 @@ type shapeTable struct {
 	recent  [recentSlots][recentWays]*shape
 	scratch []byte
 
-	sent map[*shape]byte // in this list
-	made int             // for this list
+	sent   map[*shape]byte // in this list
+	last   *shape          // the latest to be looked up in sent, as the next object is likely to be like it
+	lastID byte
+	made   int // for this list
 }
 
 // find returns the shape with these keys, or nil if it is not worth having one.
@@ -84,11 +86,27 @@ func (t *shapeTable) remember(s *shape) {
 	ways[0] = s
 }
 
+func (t *shapeTable) idOf(s *shape) (byte, bool) {
+	if s != t.last {
+		id, ok := t.sent[s]
+		if !ok {
+			return 0, false
+		}
+		t.last, t.lastID = s, id
+	}
+	return t.lastID, true
+}
+
+func (t *shapeTable) endList() {
+	clear(t.sent)
+	t.last, t.made = nil, 0
+}
+
 // beginObject starts an object of n members. It reports whether shape s has named them all; if not, the caller
 // writes each key before its value.
 func (e *encoder) beginObject(s *shape, n int) (named bool) {
 	if e.forWorker && s != nil && s.definition != nil {
-		if id, ok := e.shapes.sent[s]; ok {
+		if id, ok := e.shapes.idOf(s); ok {
 			e.buf = append(appendArrayHeader(e.buf, n+1), codeFixExt1, extShape, id)
 			return true
 		}
