@@ -107,3 +107,7 @@ func TestQueryRefusals(t *testing.T) {
 		assert.Contains(t, out.Stderr, c.want)
 	}
 }
+
+func TestSQLPage(t *testing.T) {
+	followPage(t, "../docs/sql.md", t.TempDir())
+}
