@@ -58,8 +58,9 @@ func (p *Pool) offer(c *call, onlyIfRoom bool) (w *worker, taken bool) {
 	}
 	if err == nil {
 		l := c.target.lane
+		l.tenant.demand++
 		p.enqueue(c, atBack)
-		if c.target.quick() && l.slowRuns > 0 && (l.slow.calls > 0 || l.slowRuns >= p.tenantLimit()) {
+		if c.target.cost() > 0 && c.target.quick() && l.slowRuns > 0 && (l.slow.calls > 0 || l.slowRuns >= p.tenantLimit()) {
 			l.quickHeldUpAt = now
 		}
 		if w = p.checkOut(l, now); l.hasCalls() {
@@ -197,7 +198,7 @@ func (q *queue) takeTurn() {
 	if q.rotation != nil {
 		q.rotation.leave(q)
 	}
-	if q.first.target.quick() {
+	if q.first.target.quick() && q.first.trial == nil {
 		q.lane.quick.join(q)
 	} else {
 		q.lane.slow.join(q)

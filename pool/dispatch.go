@@ -82,7 +82,7 @@ func (p *Pool) plan(w *worker, now supervisor.Instant) bool {
 
 	first := run.calls[0]
 	run.loading = first.trial != nil || !w.loaded[first.target.module]
-	run.quick = first.target.quick() && !run.loading
+	run.quick = first.target.quick() && first.trial == nil
 	if run.quick {
 		l.quickRuns++
 	} else {
@@ -107,7 +107,7 @@ func (p *Pool) take(w *worker, from *rotation) {
 	bytes := 0
 	for q := from.current; q != nil && len(run.calls) < most; q = from.current {
 		c := q.first
-		aheadOK := c.target.quick() && c.trial == nil && w.loaded[c.target.module]
+		aheadOK := c.target.cost() > 0 && c.target.quick() && c.trial == nil && w.loaded[c.target.module]
 		cost, bytes = cost+c.target.cost(), bytes+len(c.args)
 		if len(run.calls) > 0 && (!aheadOK || cost > maxRunCost || bytes > maxRunBytes) {
 			return

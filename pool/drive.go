@@ -14,6 +14,8 @@ const (
 	pollInterval = 10 * time.Millisecond
 	// spinLimit is how long a lone driver polls for an answer, which it then gets without being woken.
 	spinLimit = 50 * time.Microsecond
+	// usualLoad is how long a load counts as quick work, for which more workers would be no help.
+	usualLoad = 100 * time.Millisecond
 	// maxAttempts bounds the workers that may die on a call before it has begun.
 	maxAttempts = 3
 	// maxBindings bounds what calls to ever new names can pile up in a worker.
@@ -49,7 +51,7 @@ type runState struct {
 }
 
 func (r *runState) isQuickAndOnly(c *call) bool {
-	return r.quick && len(r.calls) == 1 && r.calls[0] == c && len(c.args) <= maxRunBytes
+	return r.quick && !r.loading && len(r.calls) == 1 && r.calls[0] == c && len(c.args) <= maxRunBytes
 }
 
 // step is why receive returned.
@@ -127,7 +129,10 @@ func (w *worker) spin() time.Duration {
 // takeStock runs when wakeAt has passed and all that the worker wrote before then has been handled.
 func (w *worker) takeStock() {
 	r := &w.run
-	w.takeBack()
+	waited := r.wakeAt.Sub(r.since)
+	if !r.loading || waited > usualLoad {
+		w.takeBack()
+	}
 	c := r.calls[r.next]
 	w.flushStray(c)
 	r.current.conversing, r.current.memoryUsed = false, w.process.MemoryUsed()
@@ -139,7 +144,7 @@ func (w *worker) takeStock() {
 	case r.loading:
 		limit = w.pool.config.EvaluationTimeout
 	}
-	switch waited := r.wakeAt.Sub(r.since); {
+	switch {
 	case waited >= limit && !r.started:
 		w.kill(causeCrashed, nil)
 	case waited >= limit && r.loading:
@@ -166,7 +171,9 @@ func (w *worker) takeBack() {
 	l.quickRuns--
 	l.slowRuns++
 	w.running = r.calls[r.next].target
-	w.running.learn(startWithin)
+	if !r.loading {
+		w.running.learn(startWithin)
+	}
 	p.giveBack(r.calls[r.next+1:])
 	clear(r.calls[r.next+1:])
 	r.calls = r.calls[:r.next+1]

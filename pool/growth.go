@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -49,7 +50,7 @@ func (p *Pool) addWorker(l *lane, now supervisor.Instant) bool {
 	}
 	var victim *worker
 	for _, w := range p.workers {
-		if w.checkout == nil && (victim == nil || w.idleSince < victim.idleSince) && p.owes(w, l, now) {
+		if w.checkout == nil && (victim == nil || w.lessNeededThan(victim)) && p.owes(w, l, now) {
 			victim = w
 		}
 	}
@@ -58,6 +59,14 @@ func (p *Pool) addWorker(l *lane, now supervisor.Instant) bool {
 		p.retire(victim, causeEvicted, l)
 	}
 	return victim != nil
+}
+
+func (w *worker) lessNeededThan(other *worker) bool {
+	mine, theirs := w.lane.tenant, other.lane.tenant
+	return cmp.Or(
+		cmp.Compare(mine.demand/max(1, mine.slots), theirs.demand/max(1, theirs.slots)),
+		cmp.Compare(w.idleSince, other.idleSince),
+	) < 0
 }
 
 func (p *Pool) hasSlotFor(l *lane) bool {

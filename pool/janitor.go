@@ -6,17 +6,24 @@ import (
 	"github.com/denopool/denopool/supervisor"
 )
 
+const demandHalfLife = 5 * time.Second
+
 // janitor does what depends on time alone.
 func (p *Pool) janitor() {
 	ticker := time.NewTicker(spareAfter)
 	defer ticker.Stop()
-	for {
+	for tick := 1; ; tick++ {
 		select {
 		case <-p.ctx.Done():
 			return
 		case <-ticker.C:
 		}
 		p.mu.Lock()
+		if tick%int(demandHalfLife/spareAfter) == 0 {
+			for _, t := range p.tenants {
+				t.demand /= 2
+			}
+		}
 		p.shrink(supervisor.Now())
 		p.dispatchAll()
 		p.keepWarm()

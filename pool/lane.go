@@ -17,6 +17,7 @@ type tenant struct {
 	slots   int
 	queued  int
 	lanes   int
+	demand  int // its calls, with the older ones counting less
 }
 
 type laneKey struct {

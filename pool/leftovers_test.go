@@ -86,6 +86,16 @@ func TestConsoleLinesArriveWhileTheCallRuns(t *testing.T) {
 	assert.NotContains(t, log.String(), "\x1b")
 }
 
+func TestConsoleFormatsAsDenoDoes(t *testing.T) {
+	p := start(t, pool.Config{}, `export function f() {
+		console.log("a", 1.5, true, 0, "%d"); console.log(-0, 2n, null); console.log("%s!", "b"); console.log();
+		console.group("g"); console.info("in"); console.groupEnd(); console.assert(false, "x");
+	}`)
+	var lines []string
+	must[any](t, p.Func("m", "f", pool.WithConsole(func(line pool.ConsoleLine) { lines = append(lines, line.Level+"|"+line.Text) })))
+	assert.Equal(t, []string{"log|a 1.5 true 0 %d", "log|-0 2n null", "log|b!", "log|", "log|g", "info|  in", "error|Assertion failed: x"}, lines)
+}
+
 func TestConsoleOutputIsCutWithANotice(t *testing.T) {
 	p := start(t, pool.Config{MaxConsoleBytes: 1000}, `
 		export function many() { for (let i = 0; i < 1e5; i++) console.log("é"); return 1 }

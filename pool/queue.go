@@ -24,10 +24,8 @@ type target struct {
 // cost is how long a call has lately taken, or 0 until one has run.
 func (t *target) cost() time.Duration { return time.Duration(t.nanos.Load()) }
 
-func (t *target) quick() bool {
-	cost := t.cost()
-	return cost > 0 && cost < quickCost
-}
+// quick holds until a function proves slow, so that first calls do not grow the pool.
+func (t *target) quick() bool { return t.cost() < quickCost }
 
 // learn moves the cost towards a new sample. One slow call among quick ones counts for little.
 func (t *target) learn(sample time.Duration) {
@@ -35,7 +33,7 @@ func (t *target) learn(sample time.Duration) {
 	cost := t.cost()
 	switch change := (sample - cost) / 4; {
 	case cost == 0:
-		t.nanos.Store(int64(sample))
+		t.nanos.Store(int64(min(sample, quickCost-1))) // A first call also compiles.
 	case change.Abs() > cost/8: // Smaller ones are not worth a write that every core must see.
 		t.nanos.Store(int64(cost + change))
 	}

@@ -37,6 +37,9 @@ const ALLOCATION_FAILURES = [
 
 const { inspect } = Deno;
 
+let lastStack = "";
+let located: ReturnType<typeof locate> = { stack: "" };
+
 /** Never throws, whatever getters and proxies the thrown value has. */
 export function describe(thrown: unknown, causes = 0): Failure {
   try {
@@ -68,7 +71,8 @@ function describeUnguarded(thrown: unknown, causes: number): Failure {
     return failure;
   }
   if (typeof stack === "string") {
-    const located = locate(text(stack));
+    // A function that fails mostly fails the same way again.
+    if (stack !== lastStack) located = locate(text(lastStack = stack));
     failure.stack = located.stack;
     setPlace(failure, located);
   }
