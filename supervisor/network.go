@@ -25,7 +25,7 @@ func networkSetup(p netpolicy.Policy, rootCAs []byte) any {
 		"settings": map[string]any{
 			"allow":         append([]string{}, rules.Allow...),
 			"deny":          rules.Deny,
-			"namesOverIPv4": rules.NamesOverIPv4,
+			"ipv4OnlyPorts": append([]int{}, rules.IPv4OnlyPorts...),
 			"rootCAs":       string(rootCAs),
 		},
 	}

@@ -26,9 +26,10 @@ type Rules struct {
 	Allow []string
 	// Deny must not match. It is empty if nothing is denied.
 	Deny string
-	// NamesOverIPv4 is set if an IPv6 range is denied. Only --deny-net sees the
-	// addresses that a name resolves to, and it cannot hold such a range.
-	NamesOverIPv4 bool
+	// IPv4OnlyPorts are the ports on which names must connect over IPv4; 0 is
+	// every port. Only --deny-net sees what a name resolves to, and it misses
+	// IPv6 ranges and the IPv6 forms (mapped, NAT64) of a denied IPv4 address.
+	IPv4OnlyPorts []int
 }
 
 // Rules compiles the exact form of a policy that grants something.
@@ -39,12 +40,21 @@ func (p Policy) Rules() Rules {
 	}
 	if deny := p.terms.deny; len(deny) > 0 {
 		rules.Deny = strings.ReplaceAll(deny.regexp(), ipv4Mark, "(?:"+ipv4Mark+"|"+nat64Mark+")")
-		rules.NamesOverIPv4 = slices.ContainsFunc(deny, func(p pattern) bool {
-			r, ok := p.hosts.(addressRange)
-			return ok && r.isIPv6Range()
-		})
+		rules.IPv4OnlyPorts = deny.ipv4OnlyPorts()
 	}
 	return rules
+}
+
+func (l list) ipv4OnlyPorts() (ports []int) {
+	for _, p := range l {
+		r, isRange := p.hosts.(addressRange)
+		_, isGlob := p.hosts.(*ipv4Glob)
+		if isGlob || isRange && (r.prefix.Addr().Is4() || r.isIPv6Range()) {
+			ports = append(ports, int(p.port))
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
 }
 
 // Flags gives Deno's --allow-net and --deny-net for the policy. They admit all

@@ -39,6 +39,12 @@ func TestFlags(t *testing.T) {
 	}
 }
 
+func TestNamesConnectOverIPv4WhereAnIPv6AnswerCouldHideADeniedAddress(t *testing.T) {
+	assert.Empty(t, Deny("a.test", "*:25", "2001:db8::1").Rules().IPv4OnlyPorts)
+	assert.Equal(t, []int{0}, Deny("10.0.0.1").Rules().IPv4OnlyPorts)
+	assert.Equal(t, []int{80, 81, 82}, Deny("127.0.0.1:80", "10.*.0.1:81", "[fc00::/7]:82").Rules().IPv4OnlyPorts)
+}
+
 func TestSpellingsOfOnePolicyShareAKey(t *testing.T) {
 	p := Allow("a.test", "10.0.0.0/24", "[2001:db8::1]")
 	assert.Equal(t, p.Key(), Allow("10.0.0.*", "2001:DB8:0::1", "A.TEST.:*", "a.test").Key())

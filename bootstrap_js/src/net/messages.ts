@@ -6,7 +6,7 @@ import { stringSlice, uncurry } from "../primordials.ts";
 export interface Settings {
   allow: string[];
   deny: string;
-  namesOverIPv4: boolean;
+  ipv4OnlyPorts: number[];
   rootCAs: string;
 }
 

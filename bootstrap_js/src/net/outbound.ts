@@ -30,13 +30,15 @@ export class Outbound {
   readonly #admits: (url: URL) => boolean;
   readonly #client: Deno.HttpClient | undefined;
   readonly #ipv4Client: Deno.HttpClient | undefined;
+  readonly #ipv4OnlyPorts: Set<number>;
   #lastRoute: Route | undefined;
 
   constructor(settings: Settings) {
     this.#admits = createMatcher(settings);
     const caCerts = settings.rootCAs === "" ? undefined : [settings.rootCAs];
     if (caCerts) this.#client = Deno.createHttpClient({ caCerts });
-    if (settings.namesOverIPv4) this.#ipv4Client = Deno.createHttpClient({ caCerts, localAddress: "0.0.0.0" });
+    this.#ipv4OnlyPorts = new Set(settings.ipv4OnlyPorts);
+    if (this.#ipv4OnlyPorts.size > 0) this.#ipv4Client = Deno.createHttpClient({ caCerts, localAddress: "0.0.0.0" });
   }
 
   /** Fetches and follows redirects. It rejects with NotCapable if any hop is denied. */
@@ -66,7 +68,8 @@ export class Outbound {
     if (url.protocol !== "http:" && url.protocol !== "https:") throw failed("Can not fetch a non HTTP(s) url");
     if (url.hostname.length > MAX_HOST_LENGTH) throw failed("The host name is too long");
     if (!this.#admits(url)) throw denied(url, "");
-    const client = this.#ipv4Client && !isAddress(url) ? this.#ipv4Client : this.#client;
+    const ipv4Only = this.#ipv4OnlyPorts.has(0) || this.#ipv4OnlyPorts.has(Number(portOf(url)));
+    const client = ipv4Only && !isAddress(url) ? this.#ipv4Client : this.#client;
     return this.#lastRoute = { prefix: url.origin + "/", client };
   }
 
@@ -77,7 +80,7 @@ export class Outbound {
       return denied(new URL(url), ": it leads to a denied address");
     }
     if (client && client === this.#ipv4Client && cause === "tcp connect error: Network unreachable") {
-      return denied(new URL(url), ": it has no IPv4 address, and with an IPv6 range denied names need one");
+      return denied(new URL(url), ": it has no IPv4 address, which a name needs when addresses are denied");
     }
   }
 }
