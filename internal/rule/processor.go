@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/denopool/denopool/internal/rule/action"
+	"github.com/denopool/denopool/internal/rule/pace"
 	"github.com/denopool/denopool/internal/rule/spool"
 	"github.com/denopool/denopool/internal/sql"
 	"github.com/denopool/denopool/internal/sql/poolcall"
@@ -30,6 +31,9 @@ type processor struct {
 	messages  []sql.Message
 	batchSize int
 	timer     *time.Timer
+	pacer     pace.Pacer
+	// unpaced counts the messages since the processor last caught up.
+	unpaced int
 	// What has been counted of the engine's and the caller's own totals.
 	late, restarts uint64
 }
@@ -57,7 +61,7 @@ func (a *attempt) process() error {
 		}
 		if p.page.More == nil {
 			err = p.push()
-		} else {
+		} else if !p.pause() {
 			done, err = p.idle()
 		}
 		if err != nil {
@@ -91,9 +95,19 @@ func (p *processor) push() error {
 	p.messages = p.messages[:0]
 	p.statement.In.Add(uint64(count))
 	p.statement.Took(start, count)
+	p.unpaced += count
 	fitting := int(batchTime * time.Duration(count) / max(time.Since(start), 1))
 	p.batchSize = max(1, min(fitting, 2*p.batchSize, maxBatch))
 	return nil
+}
+
+// pause lets a fast trickle of messages gather, and reports whether it did.
+func (p *processor) pause() bool {
+	pausing := p.pacer.CaughtUp(p.unpaced, p.page.Now)
+	if p.unpaced = 0; pausing {
+		time.Sleep(pace.Pause)
+	}
+	return pausing
 }
 
 // idle does what is due when the input is worked off, and waits for more.

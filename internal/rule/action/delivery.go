@@ -72,8 +72,8 @@ func (f *feed) Next(ctx context.Context) ([]spool.Record, error) {
 }
 
 // Confirm implements mqtt.Feed.
-func (f *feed) Confirm(record *spool.Record) {
-	f.delivery.Confirmed.Store(record.Seq)
+func (f *feed) Confirm(seq uint64) {
+	f.delivery.Confirmed.Store(seq)
 	f.delivery.Stage.Out.Add(1)
 	if f.unconfirmed {
 		f.delivery.Stage.Unconfirmed.Add(1)
@@ -101,7 +101,7 @@ func (f *feed) each(ctx context.Context, send func(*spool.Record) error) error {
 			} else if err != nil {
 				return err
 			} else {
-				f.Confirm(&records[i])
+				f.Confirm(records[i].Seq)
 			}
 		}
 	}

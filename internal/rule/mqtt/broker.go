@@ -1,8 +1,9 @@
 // Package mqtt connects rules to MQTT 3.1.1 brokers: a source that spools what
 // it receives, and a publisher that sends what was spooled.
 //
-// Each connection is a new paho client with no store and no reconnection of its
-// own, because the spool already knows what has to be sent again.
+// It uses paho's packets and not its client. The spool already knows what has to
+// be sent again, and the client hands every packet through several goroutines
+// and a system call, which doubled a rule's CPU time.
 package mqtt
 
 import (
@@ -38,7 +39,10 @@ type Broker struct {
 	settings.TLS
 }
 
-var protocolVersions = map[string]uint{"": 4, "3.1.1": 4, "4": 4, "3.1": 3}
+var protocols = map[string]struct {
+	name  string
+	level byte
+}{"": {"MQTT", 4}, "3.1.1": {"MQTT", 4}, "4": {"MQTT", 4}, "3.1": {"MQIsdp", 3}}
 
 // schemes maps each name for a transport to the one that dial knows.
 var schemes = map[string]string{
@@ -56,7 +60,7 @@ func (b Broker) Check() error {
 	if b.QoS < 0 || b.QoS > 2 {
 		return fmt.Errorf("qos must be 0, 1 or 2, got %d", b.QoS)
 	}
-	if _, ok := protocolVersions[b.ProtocolVersion]; !ok {
+	if _, ok := protocols[b.ProtocolVersion]; !ok {
 		return fmt.Errorf("protocolVersion %q is not supported: use 3.1.1, which MQTT 5 brokers accept too", b.ProtocolVersion)
 	}
 	_, err := b.Config()

@@ -1,12 +1,17 @@
 package mqtt
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/url"
+	"slices"
+	"sync"
 	"time"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
@@ -15,22 +20,31 @@ import (
 
 const (
 	connectTimeout = 5 * time.Second
+	closeTimeout   = 3 * time.Second
 	keepAlive      = 30 * time.Second
+	bufferBytes    = 32 << 10
 )
 
-// connection is one network connection to a broker. It is never reopened.
+var errDisconnected = errors.New("disconnected")
+
+// connection is one network connection to a broker. One goroutine reads it, and any may write.
 type connection struct {
-	client paho.Client
-	wire   *wire
+	conn   net.Conn
+	socket *pacedReader
+	reader *bufio.Reader
 	// resumed reports that the broker had a session for this client.
 	resumed bool
-	// alive ends, with the cause, when the connection does.
+	// alive ends, with the cause, when the connection is closed.
 	alive context.Context
 	lose  context.CancelCauseFunc
+
+	writing      sync.Mutex
+	buffer       bytes.Buffer
+	disconnected bool
 }
 
-// connect resumes a persistent session if there is a handler, and otherwise uses a clean one.
-func connect(ctx context.Context, broker Broker, handler func(*connection, paho.Message)) (*connection, error) {
+// connect opens a connection, which the caller must close.
+func connect(ctx context.Context, broker Broker, persistent bool) (*connection, error) {
 	address, err := broker.address()
 	if err != nil {
 		return nil, err
@@ -39,27 +53,17 @@ func connect(ctx context.Context, broker Broker, handler func(*connection, paho.
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{wire: newWire(conn)}
+	c := &connection{conn: conn, socket: &pacedReader{conn: conn}}
+	c.reader = bufio.NewReaderSize(c.socket, bufferBytes)
 	c.alive, c.lose = context.WithCancelCause(context.Background())
-	options := paho.NewClientOptions().AddBroker(address.String()).
-		SetProtocolVersion(protocolVersions[broker.ProtocolVersion]).
-		SetClientID(broker.ClientID).SetUsername(broker.Username).SetPassword(broker.Password).
-		SetCleanSession(handler == nil).SetAutoAckDisabled(true).SetAutoReconnect(false).
-		SetConnectTimeout(connectTimeout).SetKeepAlive(keepAlive).SetPingTimeout(keepAlive).
-		SetStore(noStore{}).SetLogger(slog.New(slog.DiscardHandler)).
-		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) { return c.wire, nil }).
-		SetConnectionLostHandler(func(_ paho.Client, err error) { c.lose(fmt.Errorf("connection lost: %w", err)) })
-	if handler != nil {
-		options.SetDefaultPublishHandler(func(_ paho.Client, message paho.Message) { handler(c, message) })
+
+	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, errors.New("the broker does not answer"))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = c.close(context.Cause(ctx)) })()
+	if err := c.greet(connectPacket(broker, address.User, persistent)); err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", address.Host, c.close(err))
 	}
-	c.client = paho.NewClient(options)
-	token := c.client.Connect()
-	if err := c.await(ctx, token); err != nil {
-		c.wire.abort(err)
-		c.lose(err)
-		return nil, fmt.Errorf("connect to %s: %w", address.Host, err)
-	}
-	c.resumed = token.(*paho.ConnectToken).SessionPresent()
+	go c.ping()
 	return c, nil
 }
 
@@ -79,37 +83,114 @@ func dial(ctx context.Context, broker Broker, address url.URL) (net.Conn, error)
 	return paho.NewWebsocket(address.String(), config, connectTimeout, nil, nil)
 }
 
-// await waits for the broker's answer.
-func (c *connection) await(ctx context.Context, token paho.Token) error {
-	select {
-	case <-token.Done():
-		return token.Error()
-	default:
+func connectPacket(broker Broker, user *url.Userinfo, persistent bool) *packets.ConnectPacket {
+	p := packets.NewControlPacket(packets.Connect).(*packets.ConnectPacket)
+	protocol := protocols[broker.ProtocolVersion]
+	p.ProtocolName, p.ProtocolVersion = protocol.name, protocol.level
+	p.ClientIdentifier, p.CleanSession, p.Keepalive = broker.ClientID, !persistent, uint16(keepAlive.Seconds())
+	password, _ := user.Password()
+	p.Username, p.Password = cmp.Or(broker.Username, user.Username()), []byte(cmp.Or(broker.Password, password))
+	p.UsernameFlag = p.Username != ""
+	p.PasswordFlag = p.UsernameFlag && len(p.Password) > 0
+	return p
+}
+
+func (c *connection) greet(greeting *packets.ConnectPacket) error {
+	if err := c.write(greeting); err != nil {
+		return err
 	}
-	select {
-	case <-token.Done():
-		return token.Error()
-	case <-c.alive.Done():
-		return context.Cause(c.alive)
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	packet, err := c.read()
+	if err != nil {
+		return err
+	}
+	answer, ok := packet.(*packets.ConnackPacket)
+	if !ok {
+		return errors.New("the answer is not MQTT")
+	}
+	if answer.ReturnCode != packets.Accepted {
+		return cmp.Or(packets.ConnErrors[answer.ReturnCode], fmt.Errorf("refused with code %d", answer.ReturnCode))
+	}
+	c.resumed = answer.SessionPresent
+	return nil
+}
+
+// ping keeps both sides hearing from each other, even while a full spool keeps us from reading.
+func (c *connection) ping() {
+	for {
+		select {
+		case <-time.After(keepAlive / 2):
+			_ = c.write(packets.NewControlPacket(packets.Pingreq)) // a failure closes the connection
+		case <-c.alive.Done():
+			return
+		}
 	}
 }
 
-// close says goodbye, and returns when the broker has read all that was written.
-func (c *connection) close() {
-	c.lose(net.ErrClosed)
-	c.client.Disconnect(uint(closeTimeout.Milliseconds()))
-	_ = c.wire.Close()
+func (c *connection) read() (packets.ControlPacket, error) {
+	packet, err := packets.ReadPacket(c.reader)
+	if err != nil {
+		return nil, c.close(fmt.Errorf("connection lost: %w", err))
+	}
+	return packet, nil
 }
 
-// noStore keeps paho from holding a second copy of what is in the spool.
-type noStore struct{}
+// write sends packets together.
+func (c *connection) write(batch ...packets.ControlPacket) error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.disconnected {
+		return errDisconnected
+	}
+	c.buffer.Reset()
+	for _, packet := range batch {
+		if err := packet.Write(&c.buffer); err != nil {
+			return c.close(err)
+		}
+		_, c.disconnected = packet.(*packets.DisconnectPacket)
+	}
+	// In pieces, so that the timeout is for a stalled broker and not for a large message.
+	for piece := range slices.Chunk(c.buffer.Bytes(), 2*bufferBytes) {
+		_ = c.conn.SetWriteDeadline(time.Now().Add(keepAlive))
+		if _, err := c.conn.Write(piece); err != nil {
+			return c.close(fmt.Errorf("connection lost: %w", err))
+		}
+	}
+	if c.buffer.Cap() > 8*bufferBytes {
+		c.buffer = bytes.Buffer{}
+	}
+	return nil
+}
 
-func (noStore) Open()                             {}
-func (noStore) Put(string, packets.ControlPacket) {}
-func (noStore) Get(string) packets.ControlPacket  { return nil }
-func (noStore) All() []string                     { return nil }
-func (noStore) Del(string)                        {}
-func (noStore) Close()                            {}
-func (noStore) Reset()                            {}
+// disconnect asks the broker to hang up, which the reader must wait for. Closing
+// with unread data would reset the connection, and the broker would lose our last packets.
+func (c *connection) disconnect() {
+	c.closeAfter(closeTimeout)
+	_ = c.write(packets.NewControlPacket(packets.Disconnect)) // a failure closes the connection
+}
+
+func (c *connection) closeAfter(grace time.Duration) {
+	time.AfterFunc(grace, func() { _ = c.close(errDisconnected) })
+}
+
+// close ends the connection at once, and returns the first cause given.
+func (c *connection) close(cause error) error {
+	c.lose(cause)
+	_ = c.conn.Close()
+	return context.Cause(c.alive)
+}
+
+// reply makes one of the packets that carry only a message id.
+func reply(kind byte, id uint16) packets.ControlPacket {
+	packet := packets.NewControlPacket(kind)
+	switch p := packet.(type) {
+	case *packets.PubackPacket:
+		p.MessageID = id
+	case *packets.PubrecPacket:
+		p.MessageID = id
+	case *packets.PubrelPacket:
+		p.MessageID = id
+	case *packets.PubcompPacket:
+		p.MessageID = id
+	}
+	return packet
+}

@@ -3,11 +3,12 @@ package mqtt
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	paho "github.com/eclipse/paho.mqtt.golang"
-	"golang.org/x/sync/semaphore"
+	"github.com/eclipse/paho.mqtt.golang/packets"
 
 	"github.com/denopool/denopool/internal/rule/meter"
 	"github.com/denopool/denopool/internal/rule/spool"
@@ -17,12 +18,13 @@ const (
 	// MaxPayloadBytes is the largest message that a rule takes in or sends.
 	MaxPayloadBytes = 32 << 20
 
-	// What may be received but not yet spooled.
-	inboxMessages = 1024
-	inboxBytes    = 4 << 20
-
-	// How long a shared subscription must be silent before its node leaves.
+	// burstBytes ends a burst, which is spooled and acknowledged together.
+	burstBytes = 4 * bufferBytes
+	// A broker that has sent this many messages unacknowledged is not slowed by a pause in reading.
+	wideWindow = 64
+	// leavingSilence is how long a shared subscription must be silent before its node leaves.
 	leavingSilence = 100 * time.Millisecond
+	leavingTimeout = time.Second
 
 	subscriptionRefused = 0x80
 )
@@ -50,19 +52,11 @@ func (s *Source) Run(ctx context.Context) (spoolErr error) {
 		if err := s.Prepare(ctx); err != nil {
 			return err
 		}
-		in := &inbox{messages: make(chan paho.Message, inboxMessages), room: semaphore.NewWeighted(inboxBytes)}
-		c, err := connect(ctx, s.Broker, in.put)
+		c, err := connect(ctx, s.Broker, true)
 		if err != nil {
 			return err
 		}
-		defer c.close()
-		receiving, stop := context.WithCancel(c.alive)
-		defer stop()
-		go func() {
-			defer stop()
-			s.subscribe(ctx, c, in)
-		}()
-		if spoolErr = s.receive(receiving, c, in); spoolErr != nil {
+		if spoolErr = (&subscription{Source: s, connection: c}).run(ctx); spoolErr != nil {
 			return nil
 		}
 		return context.Cause(c.alive)
@@ -70,125 +64,145 @@ func (s *Source) Run(ctx context.Context) (spoolErr error) {
 	return spoolErr
 }
 
-// subscribe holds the subscription until ctx or the connection ends. It runs
-// beside receive, since a resumed session may deliver a backlog ahead of the answer.
-func (s *Source) subscribe(ctx context.Context, c *connection, in *inbox) {
-	token := c.client.Subscribe(s.Filter, byte(s.Broker.QoS), nil)
-	if err := c.await(ctx, token); err != nil {
-		c.lose(fmt.Errorf("subscribe: %w", err))
-		return
-	}
-	for _, granted := range token.(*paho.SubscribeToken).Result() {
-		if granted == subscriptionRefused {
-			c.lose(fmt.Errorf("the broker refused the subscription to %q", s.Filter))
-			return
-		}
-	}
-	s.Subscribed(c.resumed)
-	s.Link.Up()
-	select {
-	case <-c.alive.Done():
-	case <-ctx.Done():
-		if s.Shared {
-			s.leave(c, in)
-		}
-	}
+// subscription is a Source on one connection.
+type subscription struct {
+	*Source
+	*connection
+
+	messages []*packets.PublishPacket
+	records  []spool.Record
+	replies  []packets.ControlPacket
+	wide     bool
+	active   atomic.Bool
+
+	// spooling keeps the goodbye from coming between writing a message and acknowledging it.
+	spooling sync.Mutex
+	left     bool
 }
 
-// leave unsubscribes, and takes what the broker had already queued for this node.
-func (s *Source) leave(c *connection, in *inbox) {
-	ctx, cancel := context.WithTimeout(c.alive, closeTimeout)
-	defer cancel()
-	_ = c.await(ctx, c.client.Unsubscribe(s.Filter))
-	for ctx.Err() == nil && in.active.Swap(false) {
-		time.Sleep(leavingSilence)
-	}
-}
+// run receives until the connection is closed, and returns the spool's error, if any.
+func (s *subscription) run(ctx context.Context) error {
+	defer func() { _ = s.close(errDisconnected) }()
+	request := packets.NewControlPacket(packets.Subscribe).(*packets.SubscribePacket)
+	request.MessageID, request.Topics, request.Qoss = 1, []string{s.Filter}, []byte{byte(s.Broker.QoS)}
+	_ = s.write(request) // a failure closes the connection
+	defer context.AfterFunc(ctx, s.leave)()
 
-// receive spools until ctx ends. The broker keeps whatever it leaves unacknowledged.
-func (s *Source) receive(ctx context.Context, c *connection, in *inbox) error {
-	var messages []paho.Message
-	var records []spool.Record
-	for last := false; !last && s.Spool.WaitForRoom(ctx) == nil; {
-		messages, last = in.take(ctx, messages[:0])
-		start := time.Now()
-		for _, message := range messages {
-			// Subscribing again repeats retained messages, which a resumed session has had.
-			if message.Retained() && c.resumed && !message.Duplicate() {
-				continue
-			}
-			s.Stage.In.Add(1)
-			if message.Qos() == 0 {
-				s.Stage.Unconfirmed.Add(1)
-			}
-			if size := len(message.Payload()); size > MaxPayloadBytes {
-				s.Stage.Fail(fmt.Errorf("dropped a message of %d bytes on %q: the limit is %d", size, message.Topic(), MaxPayloadBytes))
-				continue
-			}
-			records = append(records, spool.Record{Topic: message.Topic(), Payload: message.Payload(), QoS: message.Qos(), ID: message.MessageID()})
-		}
-		if err := s.Spool.Append(records); err != nil {
+	for s.alive.Err() == nil {
+		// Not reading is what pushes back on the broker.
+		room := s.Spool.WaitForRoom(ctx) == nil
+		s.readBurst()
+		if err := s.store(room); err != nil {
 			return err
 		}
-		s.Stage.Out.Add(uint64(len(records)))
-		s.Stage.Took(start, len(messages))
-		c.wire.hold(true)
-		for _, message := range messages {
-			message.Ack()
-		}
-		c.wire.hold(false)
-		clear(messages)
-		clear(records)
-		records = records[:0]
 	}
 	return nil
 }
 
-// inbox hands messages from paho to the goroutine that spools them. When it is
-// full paho stops reading, which pushes back on the broker.
-type inbox struct {
-	messages chan paho.Message
-	room     *semaphore.Weighted
-	active   atomic.Bool
+// leave ends the connection cleanly. The broker keeps whatever is not yet acknowledged.
+func (s *subscription) leave() {
+	s.closeAfter(leavingTimeout + closeTimeout)
+	if s.Shared {
+		request := packets.NewControlPacket(packets.Unsubscribe).(*packets.UnsubscribePacket)
+		request.MessageID, request.Topics = 2, []string{s.Filter}
+		_ = s.write(request)
+		// What the broker has already queued for this node would otherwise wait for its return.
+		for deadline := time.Now().Add(leavingTimeout); time.Now().Before(deadline); {
+			if time.Sleep(leavingSilence); !s.active.Swap(false) {
+				break
+			}
+		}
+	}
+	s.spooling.Lock()
+	defer s.spooling.Unlock()
+	s.left = true
+	s.disconnect()
 }
 
-func inboxCost(message paho.Message) int64 { return int64(min(len(message.Payload()), inboxBytes)) }
+// readBurst waits for a packet, and takes those that came with it.
+func (s *subscription) readBurst() {
+	for size := 0; size < burstBytes; {
+		packet, err := s.read()
+		if err != nil {
+			return
+		}
+		switch p := packet.(type) {
+		case *packets.PublishPacket:
+			s.messages = append(s.messages, p)
+			size += p.RemainingLength
+			if s.wide = s.wide || p.Qos > 0 && len(s.messages) >= wideWindow; p.Qos == 0 || s.wide {
+				s.socket.unhurried++
+			}
+		case *packets.PubrelPacket:
+			s.replies = append(s.replies, reply(packets.Pubcomp, p.MessageID))
+		case *packets.SubackPacket:
+			if slices.Contains(p.ReturnCodes, subscriptionRefused) {
+				_ = s.close(fmt.Errorf("the broker refused the subscription to %q", s.Filter))
+				return
+			}
+			s.Subscribed(s.resumed)
+			s.Link.Up()
+		}
+		if s.reader.Buffered() == 0 {
+			return
+		}
+	}
+}
 
-func (in *inbox) put(c *connection, message paho.Message) {
-	in.active.Store(true)
-	if in.room.Acquire(c.alive, inboxCost(message)) != nil {
+// store spools the burst and then acknowledges it.
+func (s *subscription) store(room bool) error {
+	s.spooling.Lock()
+	defer s.spooling.Unlock()
+	start := time.Now()
+	for _, message := range s.messages {
+		switch {
+		case message.Qos == 0:
+			s.Stage.Unconfirmed.Add(1)
+		case s.left || !room:
+			continue
+		case message.Qos == 1:
+			s.replies = append(s.replies, reply(packets.Puback, message.MessageID))
+		default:
+			s.replies = append(s.replies, reply(packets.Pubrec, message.MessageID))
+		}
+		// Subscribing again repeats retained messages, which a resumed session has had.
+		if repeated := message.Retain && s.resumed && !message.Dup; room && !repeated {
+			s.accept(message)
+		}
+	}
+	if err := s.Spool.Append(s.records); err != nil {
+		return err
+	}
+	if len(s.messages) > 0 {
+		s.active.Store(true)
+		s.Stage.Out.Add(uint64(len(s.records)))
+		s.Stage.Took(start, len(s.messages))
+	}
+	_ = s.write(s.replies...) // what is not acknowledged comes again
+	clear(s.messages)
+	clear(s.records)
+	s.messages, s.records, s.replies = s.messages[:0], s.records[:0], s.replies[:0]
+	return nil
+}
+
+func (s *subscription) accept(message *packets.PublishPacket) {
+	s.Stage.In.Add(1)
+	if size := len(message.Payload); size > MaxPayloadBytes {
+		s.Stage.Fail(fmt.Errorf("dropped a message of %d bytes on %q: the limit is %d", size, message.TopicName, MaxPayloadBytes))
 		return
 	}
-	select {
-	case in.messages <- message:
-	case <-c.alive.Done():
-	}
-}
-
-// take waits for a message, then adds all that are there. It reports whether ctx has ended.
-func (in *inbox) take(ctx context.Context, messages []paho.Message) (_ []paho.Message, last bool) {
-	select {
-	case message := <-in.messages:
-		messages = append(messages, message)
-	case <-ctx.Done():
-	}
-	for range len(in.messages) {
-		messages = append(messages, <-in.messages)
-	}
-	var cost int64
-	for _, message := range messages {
-		cost += inboxCost(message)
-	}
-	in.room.Release(cost)
-	return messages, ctx.Err() != nil
+	s.records = append(s.records, spool.Record{Topic: message.TopicName, Payload: message.Payload, QoS: message.Qos, ID: message.MessageID})
 }
 
 // EndSession makes the broker forget the persistent session of broker.ClientID, and all it holds.
 func EndSession(ctx context.Context, broker Broker) error {
-	c, err := connect(ctx, broker, nil)
+	c, err := connect(ctx, broker, false)
 	if err != nil {
 		return err
 	}
-	c.close()
+	c.disconnect()
+	for err == nil {
+		_, err = c.read()
+	}
 	return nil
 }

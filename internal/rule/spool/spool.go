@@ -17,9 +17,9 @@ import (
 
 const (
 	// segmentBytes is small because the library keeps two segments in memory.
-	segmentBytes = 2 << 20
+	segmentBytes = 512 << 10
 	// readBytes ends one Read.
-	readBytes = 1 << 20
+	readBytes = 256 << 10
 )
 
 // Spool is an open queue.
