@@ -3,6 +3,7 @@ package integration_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -69,5 +70,16 @@ func TestPrintedErrorsShowTheUsersFile(t *testing.T) {
 	var printed string
 	_, err := pool.Call[any](t.Context(), p.Func("m", "f", pool.WithConsole(func(line pool.ConsoleLine) { printed = line.Text })))
 	require.NoError(t, err)
-	assert.Equal(t, "Error: no\n    at Module.f (s.js:2:15) \n    at 10:30:00", printed)
+	assert.Equal(t, "Error: no\n    at Module.f (s.js:2:15)\n    at 10:30:00", printed)
+}
+
+func TestScriptThatAwaitsForEverTimesOut(t *testing.T) {
+	for _, imports := range []string{"", "import 'node:path';"} {
+		_, err := pool.New(t.Context(), pool.Config{
+			EvaluationTimeout: 500 * time.Millisecond,
+			Modules:           []pool.Module{{Name: "m", Source: imports + "await new Promise(() => {})"}},
+		})
+		assert.ErrorIs(t, err, pool.ErrLoad)
+		assert.ErrorIs(t, err, pool.ErrTimeout)
+	}
 }

@@ -120,6 +120,8 @@ func TestScriptFacilities(t *testing.T) {
 		`require("node:zlib").gunzipSync(require("zlib").gzipSync("a")).toString() === "a"`,
 		`(await import("util")).format("%d", 1) === "1" && (await import("node:buffer")).Buffer === Buffer`,
 		`await Promise.try(() => require("absent")).catch((error) => error.code === "MODULE_NOT_FOUND")`,
+		`await import("file:///absent.js").catch((error) => error.name === "NotCapable")`,
+		`(await import("data:text/javascript,export default 1")).default === 1`,
 		`process.env.NODE_ENV === undefined && Object.keys(process.env).length === 0`,
 		`self === globalThis && global === globalThis && log === console.log`,
 		`({ __proto__: null }).__proto__ === undefined && [].__proto__ === Array.prototype`,

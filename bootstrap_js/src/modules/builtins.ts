@@ -3,7 +3,7 @@
 import type * as Module from "node:module";
 import type * as VM from "node:vm";
 import { denoGlobals, valueOf, withOriginalClasses } from "./globals.ts";
-import { define, MainError, newTable, type Table } from "./intrinsics.ts";
+import { define, exec, MainError, newTable, type Table } from "./intrinsics.ts";
 
 type Builtin = Table<unknown>;
 let getBuiltinModule: (name: string) => Builtin | undefined;
@@ -44,9 +44,12 @@ function lazyCopy<T>(name: string): () => T {
 export const nodeVM = lazyCopy<typeof VM>("vm");
 export const nodeModule = lazyCopy<typeof Module>("module");
 
+const { NotCapable } = Deno.errors;
+
 /** The error for an import that is not a built-in. Libraries test its code to skip optional dependencies. */
 export function unresolved(specifier: string, code: string): Error {
-  const error = new MainError(
+  const isOutside = exec(/^(?:\/|file:|https?:)/, specifier);
+  const error = new (isOutside ? NotCapable : MainError)(
     `Cannot find module '${specifier}': a script can import only node: built-ins. ` +
       "Bundle it with its imports first: denopool bundle FILE",
   );

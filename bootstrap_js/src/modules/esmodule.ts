@@ -1,5 +1,6 @@
 // Runs a source as an ES module.
 
+import { internals } from "../loop.ts";
 import { nodeVM } from "./builtins.ts";
 import { builtinAsModule, dynamicImporter, hasImports, importMeta } from "./imports.ts";
 import {
@@ -18,6 +19,7 @@ import type { Scope } from "./scope.ts";
 import type { Script } from "./script.ts";
 import { forget, remember } from "./stack.ts";
 
+const { createTimer, cancelTimer } = internals.core;
 const { Blob, URL: { createObjectURL } } = globalThis;
 
 // Appended to the module, to reach the top-level functions that it does not export. It also touches import.meta,
@@ -68,7 +70,13 @@ async function evaluateInDeno(scope: Scope, script: Script): Promise<Names> {
   forget(script.url);
   script.url = createObjectURL(new Blob([script.code, lookupCode], { type: "text/javascript" }));
   remember(script);
-  return namesOf(scope, script, await import(script.url));
+  // Deno exits if nothing can end a top-level await. With a timer running, the load times out instead.
+  const timer = indexOf(script.code, "await") >= 0 && createTimer(() => {}, 2 ** 30, undefined, false, true, true);
+  try {
+    return namesOf(scope, script, await import(script.url));
+  } finally {
+    if (timer) cancelTimer(timer);
+  }
 }
 
 /**

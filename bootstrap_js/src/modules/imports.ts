@@ -43,8 +43,7 @@ export function dynamicImporter(code: string, context: object | undefined) {
 
 function importInto(context: WeakRef<object> | undefined) {
   return async (specifier: string): Promise<Module> => {
-    // Deno refuses files and remote code itself, with the error that names the missing permission.
-    if (exec(/^(?:file|https?|data|blob):/, specifier)) return await import(specifier);
+    if (exec(/^(?:data|blob):/, specifier)) return await import(specifier);
     const module = builtinAsModule(specifier, context?.deref());
     await module.link(() => module);
     await module.evaluate();

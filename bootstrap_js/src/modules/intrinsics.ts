@@ -1,5 +1,6 @@
 // Built-ins captured before any script runs: the first script shares our realm and may replace them.
 
+import { internals } from "../loop.ts";
 import { uncurry } from "../primordials.ts";
 
 export const mainGlobal = globalThis;
@@ -20,8 +21,7 @@ interface Core {
   evalContext(code: string, url: string): [unknown, { thrown: unknown; isCompileError: boolean } | null];
   destructureError(error: unknown): { frames: { lineNumber: number; columnNumber: number }[] };
 }
-// @ts-expect-error Deno.internal has no published type.
-export const { evalContext, destructureError } = Deno[Deno.internal].core as Core;
+export const { evalContext, destructureError } = internals.core as unknown as Core;
 
 export type Table<T> = Record<string, T>;
 
