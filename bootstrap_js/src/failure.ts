@@ -3,6 +3,7 @@
 import { isNativeError } from "./loop.ts";
 import { CompileError, locate } from "./modules/mod.ts";
 import { Error, keys, String, stringIncludes, stringSlice } from "./primordials.ts";
+import { stackOf } from "./trace.ts";
 import { encode, Output, ValueError } from "./values/mod.ts";
 
 export interface Failure {
@@ -61,7 +62,8 @@ function describeUnguarded(thrown: unknown, causes: number): Failure {
     failure.fields = ownFields({ value: thrown });
     return failure;
   }
-  const { name, message, stack, cause } = thrown as Partial<Error>;
+  const { name, message, cause } = thrown as Partial<Error>;
+  const stack = stackOf(thrown);
   const isError = isNativeError(thrown) || typeof stack === "string";
   failure.name = typeof name === "string" ? text(name) : "";
   failure.message = text(isError || typeof message === "string" ? message ?? "" : inspect(thrown));
