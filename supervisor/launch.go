@@ -26,6 +26,8 @@ const (
 	startTimeout = 10 * time.Second
 	// controlBytes is the room in a frame for what surrounds a value.
 	controlBytes = 1 << 20
+	// gatewayBytes is room for the network gateway's own heap and its resolver's threads.
+	gatewayBytes = 16 << 20
 )
 
 // Options describes a process.
@@ -170,5 +172,9 @@ func (p *Process) handshake(options Options) error {
 	}
 	p.clockLead = frame.Millis - Now().millis()
 	// The young generation's three spaces come on top of what scripts may keep.
-	return p.memory.limit(p.PID, options.MemoryLimit+3*semiSpaceMegabytes(options.MemoryLimit)<<20)
+	budget := options.MemoryLimit + 3*semiSpaceMegabytes(options.MemoryLimit)<<20
+	if !options.Network.DeniesAll() {
+		budget += gatewayBytes
+	}
+	return p.memory.limit(p.PID, budget)
 }

@@ -124,7 +124,7 @@ func (p *Process) Exit() Exit {
 		return Exit{Description: "closed its standard output"}
 	}
 	exit := exitOf(p.cmd.ProcessState)
-	for _, sign := range []string{"out of memory", "memory allocation of", "Cannot allocate memory", "bad_alloc"} {
+	for _, sign := range []string{"out of memory", "memory allocation of", "Cannot allocate memory", "bad_alloc", "unable to create worker threads"} {
 		exit.OutOfMemory = exit.OutOfMemory || strings.Contains(string(p.stray), sign)
 	}
 	return exit
