@@ -211,7 +211,7 @@ func TestValuesSurvivePatchedBuiltIns(t *testing.T) {
 			const keys = ownKeys(victims[i]);
 			for (let j = 0; j < keys.length; j++) {
 				const { configurable, get, value } = getOwnPropertyDescriptor(victims[i], keys[j]);
-				if (!configurable || keys[j] === "constructor" || keys[j] === "length") continue;
+				if (!configurable || keys[j] === "constructor") continue;
 				if (get) defineProperty(victims[i], keys[j], { get: broken });
 				else if (typeof value === "function") defineProperty(victims[i], keys[j], { value: broken });
 			}

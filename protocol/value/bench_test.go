@@ -37,11 +37,13 @@ func benchValues(b *testing.B) map[string]any {
 	require.NoError(b, json.Unmarshal(text, &maps))
 	numbers := make([]float64, 1000)
 	for i := range numbers {
-		numbers[i] = float64(i) / 7
+		numbers[i] = float64(i*37) / 100
 	}
+	numbersText, err := json.Marshal(numbers)
+	require.NoError(b, err)
 	return map[string]any{
 		"int": 7, "maps": maps, "structs": order, "json": json.RawMessage(text), "numbers": numbers,
-		"text": strings.Repeat("Größe 日本語 ", 200),
+		"jsonNumbers": json.RawMessage(numbersText), "text": strings.Repeat("Größe 日本語 ", 200),
 	}
 }
 

@@ -113,6 +113,18 @@ func appendNumber(dst []byte, f float64) []byte {
 	if size < maxExactInteger && float64(int64(f)) == f {
 		return strconv.AppendInt(dst, int64(f), 10)
 	}
+	// Most fractions are readings or prices. A decimal of up to 15 digits that reads back as f is its shortest form.
+	const scale = 1e6
+	if scaled := uint64(size*scale + 0.5); size < 1e9 && float64(scaled)/scale == size {
+		if f < 0 {
+			dst = append(dst, '-')
+		}
+		dst = append(strconv.AppendUint(dst, scaled/scale, 10), '.')
+		for rest := uint32(scaled % scale); rest > 0; rest = rest % (scale / 10) * 10 {
+			dst = append(dst, '0'+byte(rest/(scale/10)))
+		}
+		return dst
+	}
 	if 1e-6 <= size && size < 1e21 {
 		return strconv.AppendFloat(dst, f, 'f', -1, 64)
 	}

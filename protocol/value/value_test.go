@@ -1,11 +1,13 @@
 package value_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"math/big"
+	"math/rand/v2"
 	"net/netip"
 	"strings"
 	"testing"
@@ -49,6 +51,19 @@ func TestRandomValuesMatchEncodingJSON(t *testing.T) {
 		data := encode(t, v)
 		valuetest.MatchesJSON(t, v, func(into any) error { return value.Decode(data, into, defaults) })
 	}
+}
+
+func TestNumbersAreWrittenAsEncodingJSONWritesThem(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	numbers := make([]float64, 50_000)
+	for i := range numbers {
+		numbers[i] = float64(random.Int64()>>random.IntN(63)-1000) / math.Pow10(random.IntN(12))
+	}
+	want, err := json.Marshal(numbers)
+	require.NoError(t, err)
+	var got json.RawMessage
+	require.NoError(t, value.Decode(encode(t, numbers), &got, defaults))
+	require.True(t, bytes.Equal(want, got))
 }
 
 func TestTheWireIsMsgpack(t *testing.T) {
