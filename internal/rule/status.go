@@ -2,6 +2,7 @@ package rule
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,20 +20,11 @@ type Status struct {
 	fields map[string]any
 }
 
-// MarshalJSON implements json.Marshaler. The state and the message come first, ahead of the many counters.
+// MarshalJSON implements json.Marshaler.
 func (s Status) MarshalJSON() ([]byte, error) {
-	head, err := json.Marshal(struct {
-		State   string `json:"status"`
-		Message string `json:"message"`
-	}{s.State, s.Message})
-	if err != nil || len(s.fields) == 0 {
-		return head, err
-	}
-	fields, err := json.Marshal(s.fields)
-	if err != nil {
-		return nil, err
-	}
-	return slices.Concat(head[:len(head)-1], []byte(","), fields[1:]), nil
+	fields := map[string]any{"status": s.State, "message": s.Message}
+	maps.Copy(fields, s.fields)
+	return json.Marshal(fields)
 }
 
 // Status reports on a rule. One that never ran here is stopped.
