@@ -102,7 +102,7 @@ func bareStep(c *child, w *workload, f feed) step {
 		} else {
 			go write()
 		}
-		for range f.calls {
+		for answered := 0; answered < f.calls; {
 			if _, err := io.ReadFull(c.out, buffer[:4]); err != nil {
 				return 0, c.explain(err)
 			}
@@ -110,9 +110,13 @@ func bareStep(c *child, w *workload, f feed) step {
 			if _, err := io.ReadFull(c.out, result); err != nil {
 				return 0, c.explain(err)
 			}
+			if !w.binary && bytes.HasPrefix(result, []byte("#")) {
+				continue // a console line
+			}
 			if err := check(result); err != nil {
 				return 0, err
 			}
+			answered++
 		}
 		return f.calls, nil
 	}

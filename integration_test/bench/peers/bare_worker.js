@@ -1,8 +1,9 @@
 // Runs under Deno: the least that a worker behind a pipe can do. It has no timeouts, limits or checks.
 // A frame is a 4-byte length and the arguments or the result as JSON, with one write for each result.
-// An empty frame repeats the last arguments. Arguments: the script, the function, and "true" if it takes bytes.
+// An empty frame repeats the last arguments. A console line is a frame that starts with "#", written at once.
+// Arguments: the script, the function, and "true" if it takes bytes.
 const [source, name, binary] = Deno.args;
-console.log = () => {};
+console.log = (...values) => send(encoder.encodeInto("#" + values.join(" "), body).written);
 (0, eval)(source);
 const func = globalThis[name];
 
@@ -20,6 +21,11 @@ function fill(size) {
     start = 0;
     end += Deno.stdin.readSync(input.subarray(end)) ?? Deno.exit();
   }
+}
+
+function send(length) {
+  outputView.setUint32(0, length);
+  for (let sent = 0; sent < 4 + length;) sent += Deno.stdout.writeSync(output.subarray(sent, 4 + length));
 }
 
 for (;;) {
@@ -40,8 +46,5 @@ for (;;) {
   }
   if (binary === "true") (body.set(result.data), length = result.data.length);
   else length = encoder.encodeInto(JSON.stringify(result), body).written;
-  outputView.setUint32(0, length);
-  for (let sent = 0; sent < 4 + length;) {
-    sent += Deno.stdout.writeSync(output.subarray(sent, 4 + length));
-  }
+  send(length);
 }
