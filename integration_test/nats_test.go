@@ -198,6 +198,20 @@ func TestNATSRuleIsHandedOverOnAStopAndStopsWithoutItsLease(t *testing.T) {
 	require.Eventually(t, func() bool { return strings.Contains(strings.Join(results.Payloads(), ""), "during") }, patience, pollInterval)
 }
 
+func TestNATSNodeThatLeavesDeliversItsOpenWindow(t *testing.T) {
+	t.Parallel()
+	broker, server := testbroker.Start(t), testnats.Start(t)
+	results := broker.Subscribe(t, "out")
+	first := natsNodes(t, server, 1, "--broker", broker.URL)[0]
+	natsCreateRule(t, first, "SELECT sum(v) AS v FROM s GROUP BY COUNTWINDOW(3)", "{}", broker.URL)
+	natsNodes(t, server, 1, "--broker", broker.URL)
+	broker.Publish(t, "in", `{"v":1}`, `{"v":2}`)
+	require.Eventually(t, func() bool { _, rows := natsRuleStatus(t, first); return rows == 2 }, patience, pollInterval)
+
+	first.Stop(t)
+	assert.Equal(t, []string{`{"v":3}`}, results.Wait(t, 1))
+}
+
 func TestNATSSharedRuleRunsOnEveryNode(t *testing.T) {
 	t.Parallel()
 	broker, server := testbroker.Start(t), testnats.Start(t)
@@ -215,4 +229,8 @@ func TestNATSSharedRuleRunsOnEveryNode(t *testing.T) {
 		_, rows := natsRuleStatus(t, node)
 		assert.Positive(t, rows)
 	}
+
+	nodes[0].Stop(t)
+	broker.Publish(t, "in", natsRows(300, 600)...)
+	assert.ElementsMatch(t, natsRows(0, 600), results.Wait(t, 600), "a node that has left is dealt no more rows")
 }

@@ -31,6 +31,12 @@ func serveAwaitLog(t testing.TB, s *served, text string) {
 	require.Eventually(t, func() bool { return strings.Contains(s.Log.String(), text) }, patience, pollInterval, text)
 }
 
+func TestServerPage(t *testing.T) {
+	page, err := os.ReadFile("../docs/server.md")
+	require.NoError(t, err)
+	followPage(t, tempFile(t, "server.md", strings.ReplaceAll(string(page), "localhost:9081", serve(t).URL)), t.TempDir())
+}
+
 func TestServeKeepsEveryAcknowledgedChangeThroughKill(t *testing.T) {
 	s := serve(t)
 	acknowledged := make(chan string, 10_000)

@@ -68,6 +68,7 @@ type call struct {
 
 	answered atomic.Bool
 	done     chan struct{}
+	onAnswer func() // in place of done
 	result   []byte
 	stream   *stream
 	err      *RuntimeError
@@ -159,6 +160,10 @@ func (c *call) timeout() time.Duration {
 
 // answer hands the call back to its caller.
 func (c *call) answer() {
+	if c.onAnswer != nil {
+		c.onAnswer()
+		return
+	}
 	c.answered.Store(true)
 	c.done <- struct{}{}
 }

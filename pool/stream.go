@@ -38,8 +38,13 @@ func Stream[T any](ctx context.Context, fn Func, args ...any) iter.Seq2[T, error
 func Invoke[T any](ctx context.Context, fn Func, args ...any) (result T, items iter.Seq2[T, error], err error) {
 	c := prepare(ctx, fn, args, uint8(value.FormatOf[T]())|protocol.ModeStream)
 	fn.pool.submitAndDrive(c)
-	if err := c.wait(); err != nil {
-		return result, nil, err
+	return outcome[T](c, c.wait())
+}
+
+// outcome is what Invoke returns, once the wait for its call has ended with waitErr.
+func outcome[T any](c *call, waitErr error) (result T, items iter.Seq2[T, error], err error) {
+	if waitErr != nil {
+		return result, nil, waitErr
 	}
 	s := c.stream
 	if s == nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,6 +44,7 @@ type jetStreamStore struct {
 	mu       sync.Mutex
 	keys     Definitions // of the index that Current reflects
 	revision uint64      // of that index; 0 when the bucket has none
+	read     []byte      // the index last parsed; a revision alone can repeat in a bucket made anew
 }
 
 // OpenJetStream reads the definitions in the bucket, and follows the changes
@@ -116,6 +118,9 @@ func (s *jetStreamStore) catchUp(ctx context.Context) error {
 		if revision == 0 {
 			return s.refill(ctx)
 		}
+		if bytes.Equal(value, s.read) && revision == s.revision {
+			return nil
+		}
 		var latest index
 		if err := json.Unmarshal(value, &latest); err != nil && latest.Format <= formatVersion {
 			return fmt.Errorf("its index is damaged: %w", err)
@@ -123,7 +128,9 @@ func (s *jetStreamStore) catchUp(ctx context.Context) error {
 		if err := checkFormat(latest.Format); err != nil {
 			return err
 		}
-		err = s.adopt(ctx, latest.Keys, revision)
+		if err = s.adopt(ctx, latest.Keys, revision); err == nil {
+			s.read = value
+		}
 		// A text is missing when a newer change has just replaced it.
 		if !errors.Is(err, jetstream.ErrKeyNotFound) || attempt == 20 {
 			return err

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,14 +32,13 @@ type Service struct {
 	conn      *nats.Conn
 	service   micro.Service
 	functions *function.Registry
-
-	running sync.WaitGroup
-	failed  atomic.Uint64
+	outbox    *outbox
+	failed    atomic.Uint64
 }
 
 // Serve joins the queue group that answers calls, and answers requests for this node's report.
 func (n *Node) Serve(functions *function.Registry, report func() admin.Report) (*Service, error) {
-	s := &Service{conn: n.conn, functions: functions}
+	s := &Service{conn: n.conn, functions: functions, outbox: newOutbox(n.conn)}
 	var err error
 	s.service, err = micro.AddService(n.conn, micro.Config{
 		Name: serviceName, Version: serviceVersion, QueueGroup: serviceName,
@@ -73,24 +71,30 @@ func (n *Node) Serve(functions *function.Registry, report func() admin.Report) (
 
 // accept must not wait for the call: micro hands over one request at a time.
 func (s *Service) accept(request micro.Request) {
-	s.running.Go(func() { s.answer(request) })
+	id, name, _ := strings.Cut(request.Subject()[len(callPrefix):], ".")
+	call := function.Request{ID: id, Func: name, ContentType: request.Headers().Get("Content-Type"), Body: request.Data()}
+	to := request.Reply()
+	s.outbox.expect()
+	s.functions.Go(context.Background(), call, func(answer function.Answer) {
+		if answer.WriteLines == nil {
+			s.reply(to, answer)
+		} else {
+			go s.reply(to, answer)
+		}
+	})
 }
 
-func (s *Service) answer(request micro.Request) {
-	id, name, _ := strings.Cut(request.Subject()[len(callPrefix):], ".")
-	answer := s.functions.Call(context.Background(), function.Request{
-		ID: id, Func: name, ContentType: request.Headers().Get("Content-Type"), Body: request.Data(),
-	})
-	reply := nats.Msg{Subject: request.Reply(), Data: answer.Body}
-	limit := int(s.conn.MaxPayload()) - errorHeaderRoom
+func (s *Service) reply(to string, answer function.Answer) {
+	reply := nats.Msg{Subject: to, Data: answer.Body}
+	limit := int(s.outbox.maxPayload.Load()) - errorHeaderRoom
 	if answer.WriteLines != nil {
 		lines := boundedBuffer{limit: limit}
 		answer.WriteLines(&lines)
 		reply.Data, reply.Header = lines.buffer.Bytes(), nats.Header{"Content-Type": {function.LinesType}}
 	}
 	if len(reply.Data) > limit {
-		answer = function.Failure(&pool.RuntimeError{Kind: pool.KindValue, Module: id, Func: name, Message: fmt.Sprintf(
-			"the answer is larger than the NATS server's payload limit (max_payload) of %d bytes", s.conn.MaxPayload())})
+		answer = function.Failure(&pool.RuntimeError{Kind: pool.KindValue, Message: fmt.Sprintf(
+			"the answer is larger than the NATS server's payload limit (max_payload) of %d bytes", limit+errorHeaderRoom)})
 	}
 	if answer.Status != http.StatusOK {
 		s.failed.Add(1)
@@ -99,8 +103,7 @@ func (s *Service) answer(request micro.Request) {
 			micro.ErrorHeader:     {http.StatusText(answer.Status)},
 		}
 	}
-	// This fails only with no reply subject or no connection, and so nobody to tell.
-	_ = s.conn.PublishMsg(&reply)
+	s.outbox.send(reply)
 }
 
 // boundedBuffer fails the write that takes it past its limit.
@@ -122,16 +125,9 @@ func (s *Service) Drain(ctx context.Context) {
 	_ = s.service.Stop()
 	// The flush comes back behind the last request, and the barrier behind its handler.
 	_ = s.conn.FlushTimeout(5 * time.Second)
-	drained := make(chan struct{})
-	err := s.conn.Barrier(func() {
-		go func() {
-			s.running.Wait()
-			close(drained)
-		}()
-	})
-	if err == nil {
+	if s.conn.Barrier(s.outbox.close) == nil {
 		select {
-		case <-drained:
+		case <-s.outbox.done:
 		case <-ctx.Done():
 		}
 	}

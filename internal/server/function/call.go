@@ -51,21 +51,47 @@ type Answer struct {
 
 // Call runs a request. Neither its arguments nor its result are decoded in Go.
 func (r *Registry) Call(ctx context.Context, request Request) Answer {
+	fn, args, other := r.prepare(ctx, request)
+	if args == nil {
+		return other
+	}
+	return answer(pool.Invoke[json.RawMessage](ctx, fn, args))
+}
+
+// Go is Call without the wait. As with [pool.Go], done must not block, and must leave WriteLines to another goroutine.
+func (r *Registry) Go(ctx context.Context, request Request, done func(Answer)) {
+	fn, args, other := r.prepare(ctx, request)
+	if args == nil {
+		done(other)
+		return
+	}
+	pool.Go(ctx, fn, func(result json.RawMessage, items iter.Seq2[json.RawMessage, error], err error) {
+		done(answer(result, items, err))
+	}, args)
+}
+
+// prepare returns the function and arguments of a single call, or else the answer to a request that is not one.
+func (r *Registry) prepare(ctx context.Context, request Request) (fn pool.Func, args pool.JSONArgs, other Answer) {
 	fn, err := r.find(request.ID, request.Func)
-	if err != nil {
-		return Failure(err)
+	args = bytes.TrimSpace(bytes.TrimPrefix(request.Body, []byte("\uFEFF")))
+	switch {
+	case err != nil:
+		return fn, nil, Failure(err)
+	case isBatch(request.ContentType, args):
+		return fn, nil, batch(ctx, fn, request.Body)
+	case len(args) == 0:
+		args = pool.JSONArgs("[]")
 	}
-	args := bytes.TrimSpace(bytes.TrimPrefix(request.Body, []byte("\uFEFF")))
-	if isBatch(request.ContentType, args) {
-		return Answer{Status: http.StatusOK, WriteLines: func(w io.Writer) {
-			// This fails only when the client has gone.
-			_ = jsonl.Job{Func: fn, Spread: true}.Run(ctx, bytes.NewReader(request.Body), w)
-		}}
-	}
-	if len(args) == 0 {
-		args = []byte("[]")
-	}
-	result, items, err := pool.Invoke[json.RawMessage](ctx, fn, pool.JSONArgs(args))
+	return fn, args, other
+}
+
+func batch(ctx context.Context, fn pool.Func, lines []byte) Answer {
+	return Answer{Status: http.StatusOK, WriteLines: func(w io.Writer) {
+		_ = jsonl.Job{Func: fn, Spread: true}.Run(ctx, bytes.NewReader(lines), w) // fails only when the client has gone
+	}}
+}
+
+func answer(result json.RawMessage, items iter.Seq2[json.RawMessage, error], err error) Answer {
 	switch {
 	case err != nil:
 		return Failure(err)

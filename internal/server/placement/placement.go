@@ -18,9 +18,10 @@ import (
 const (
 	// stopTimeout bounds stopping a leased rule, so that it ends before the lease can lapse.
 	stopTimeout = 3 * time.Second
-	// A node that shuts down waits this long for a successor, and then for its own last results.
-	successorTimeout = time.Second
-	leftoverTimeout  = 5 * time.Second
+	// elsewhereTimeout is how long another node may take to start a rule whose lease it has just won.
+	elsewhereTimeout = time.Second
+	// leftoverTimeout is how long a node that shuts down waits for its last results to be delivered.
+	leftoverTimeout = 5 * time.Second
 )
 
 // Scheduler is safe for concurrent use.
@@ -148,6 +149,7 @@ func (s *Scheduler) contend(ctx context.Context, o *order, plan *rule.Plan) {
 	}
 	for ctx.Err() == nil {
 		if !o.lease.TryAcquire(ctx) {
+			s.runsElsewhere(ctx, o.id) // so that whoever created the rule can publish to it at once
 			o.settle()
 			// Draining closes open windows, so it waits for proof that the rule lives on elsewhere.
 			if o.lease.Acquire(ctx, func() { s.report(o.id, s.runner.Drain(plan)) }) != nil {
@@ -166,12 +168,12 @@ func (s *Scheduler) contend(ctx context.Context, o *order, plan *rule.Plan) {
 func (s *Scheduler) hold(ctx context.Context, o *order, plan *rule.Plan) {
 	s.logger.Info("holding the lease", "rule", o.id)
 	o.ran = plan
-	defer s.node.AnswerStatus(o.id, func() any { return s.localStatus(o.id) })()
-	var starting sync.WaitGroup
-	starting.Go(func() {
+	started := make(chan func(), 1)
+	go func() {
 		s.report(o.id, s.runner.Start(plan))
+		started <- s.node.AnswerStatus(o.id, func() any { return s.localStatus(o.id) })
 		o.settle()
-	})
+	}()
 	grace := stopTimeout
 	if err := o.lease.Keep(ctx); err != nil {
 		s.logger.Warn("stopping a rule whose lease is lost", "rule", o.id, "error", err)
@@ -179,7 +181,8 @@ func (s *Scheduler) hold(ctx context.Context, o *order, plan *rule.Plan) {
 	}
 	stopping, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	starting.Wait()
+	stopAnswering := <-started
+	stopAnswering()
 	s.runner.Stop(stopping, o.id)
 }
 
@@ -196,14 +199,25 @@ func (s *Scheduler) report(id string, err error) {
 	}
 }
 
+// runsElsewhere waits briefly for another node to answer for a rule.
+func (s *Scheduler) runsElsewhere(ctx context.Context, id string) bool {
+	ctx, cancel := context.WithTimeout(ctx, elsewhereTimeout)
+	defer cancel()
+	for s.node.AskStatus(ctx, id, new(Status)) != nil {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(elsewhereTimeout / 50):
+		}
+	}
+	return true
+}
+
 // handOver delivers the rows that this node still holds, such as an open window's,
 // if the rule goes on elsewhere: this node may be gone for good. Otherwise they wait for its return.
 func (s *Scheduler) handOver(ctx context.Context, plan *rule.Plan) {
-	for deadline := time.Now().Add(successorTimeout); s.node.AskStatus(ctx, plan.ID, new(Status)) != nil; {
-		if time.Now().After(deadline) {
-			return
-		}
-		time.Sleep(successorTimeout / 20)
+	if !s.runsElsewhere(ctx, plan.ID) {
+		return
 	}
 	s.report(plan.ID, s.runner.Drain(plan))
 	ctx, cancel := context.WithTimeout(ctx, leftoverTimeout)
