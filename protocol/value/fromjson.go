@@ -144,6 +144,9 @@ func (s *jsonScanner) container(closer, code byte, depth int) *failure {
 			}
 			s.pos++
 		}
+		if closer == ']' && !s.converting {
+			count += s.skipShortNumbers()
+		}
 		if closer == '}' {
 			if f := s.member(depth + 1); f != nil {
 				return f
@@ -158,6 +161,34 @@ func (s *jsonScanner) container(closer, code byte, depth int) *failure {
 		binary.BigEndian.PutUint32(s.out[header+1:], uint32(count))
 	}
 	return nil
+}
+
+// skipShortNumbers passes over elements such as "12," and "-0.5," in one tight loop, and returns how many. Anything
+// else, valid or not, is left for value.
+func (s *jsonScanner) skipShortNumbers() (count int) {
+	const maxLength = 15 // too short for a BigInt
+	text, next := s.text, s.pos
+	for {
+		i := next
+		if i < len(text) && text[i] == '-' {
+			i++
+		}
+		first := i
+		i = digitsEnd(text, i)
+		if i == first || text[first] == '0' && i > first+1 {
+			break
+		}
+		if i+1 < len(text) && text[i] == '.' && isDigit(text[i+1]) {
+			i = digitsEnd(text, i+2)
+		}
+		if i >= len(text) || text[i] != ',' || i-first > maxLength {
+			break
+		}
+		next = i + 1
+		count++
+	}
+	s.pos = next
+	return count
 }
 
 func (s *jsonScanner) member(depth int) *failure {
@@ -287,10 +318,15 @@ func (s *jsonScanner) skip(c byte) bool {
 
 func (s *jsonScanner) digits() bool {
 	start := s.pos
-	for s.pos < len(s.text) && isDigit(s.text[s.pos]) {
-		s.pos++
-	}
+	s.pos = digitsEnd(s.text, start)
 	return s.pos > start
+}
+
+func digitsEnd(text []byte, i int) int {
+	for i < len(text) && isDigit(text[i]) {
+		i++
+	}
+	return i
 }
 
 func isBigInt(integer []byte) bool {
