@@ -83,6 +83,31 @@ func TestTLSAndPassword(t *testing.T) {
 	assert.Equal(t, numbered(1, 100), out.Wait(t, 100))
 }
 
+func TestProtocolVersion31AndCredentialsInTheURL(t *testing.T) {
+	t.Parallel()
+	broker := testbroker.Start(t)
+	out, n := broker.Subscribe(t, "out"), newNode(t, broker)
+	n.catalog["sourceConfig mqtt default"] = `{"protocolVersion":"3.1","server":"mqtt://plant:hunter2@` + broker.Address + `"}`
+	n.start("SELECT v FROM demo", "")
+	broker.Publish(t, "in", `{"v":1}`)
+	assert.Equal(t, numbered(1, 1), out.Wait(t, 1))
+	assert.Regexp(t, `as denopool\w+ \(p1, c0, k30, u'plant'\)`, broker.Log())
+}
+
+func TestWebSocket(t *testing.T) {
+	t.Parallel()
+	donor := httptest.NewServer(nil)
+	port := donor.Listener.Addr().(*net.TCPAddr).Port
+	donor.Close()
+	broker := testbroker.Start(t, fmt.Sprintf("listener %d 127.0.0.1", port), "protocol websockets", "socket_domain ipv4")
+	out, n := broker.Subscribe(t, "out"), newNode(t, broker)
+	server := fmt.Sprintf(`"server":"ws://127.0.0.1:%d/mqtt"`, port)
+	n.catalog["sourceConfig mqtt default"] = "{" + server + "}"
+	n.start("SELECT v FROM demo", "", toTopic(broker, "out", ","+server))
+	broker.Publish(t, "in", numbered(1, 100)...)
+	assert.Equal(t, numbered(1, 100), out.Wait(t, 100))
+}
+
 func TestResubscribesAtABrokerThatForgot(t *testing.T) {
 	t.Parallel()
 	broker := testbroker.Start(t, "persistence false")
