@@ -1,7 +1,12 @@
 package server
 
 import (
+	"crypto/tls"
+	"encoding/pem"
 	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -10,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/micro"
+	"github.com/nats-io/nkeys"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -118,4 +124,26 @@ func TestNATSCredentialsAreUsedAndNeverShown(t *testing.T) {
 		require.ErrorContains(t, err, reason)
 		assert.NotContains(t, err.Error(), "s3cret")
 	}
+}
+
+func TestNATSOverTLSWithAnNKey(t *testing.T) {
+	issuer := httptest.NewTLSServer(http.NotFoundHandler())
+	defer issuer.Close()
+	user, err := nkeys.CreateUser()
+	require.NoError(t, err)
+	public, _ := user.PublicKey()
+	seed, _ := user.Seed()
+	guarded := testnats.Start(t, func(o *natsserver.Options) {
+		o.TLSConfig, o.TLSTimeout = &tls.Config{Certificates: issuer.TLS.Certificates}, patience.Seconds()
+		o.Nkeys = []*natsserver.NkeyUser{{Nkey: public}}
+	})
+	config := cluster.Config{URL: guarded.URL, CA: filepath.Join(t.TempDir(), "ca.pem"), NKey: filepath.Join(t.TempDir(), "seed")}
+	require.NoError(t, os.WriteFile(config.CA, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}), 0o600))
+	require.NoError(t, os.WriteFile(config.NKey, seed, 0o600))
+
+	start(t, func(c *Config) { c.NATS = config }).define("add", addScript)
+
+	config.CA = ""
+	_, err = config.Connect()
+	require.ErrorContains(t, err, "certificate")
 }
