@@ -88,3 +88,14 @@ func TestRunReadsOnlyAWindowAheadAndStopsWithItsOutput(t *testing.T) {
 	}))
 	assert.ErrorIs(t, err, full)
 }
+
+func TestRunWaitsForRoomInTheQueue(t *testing.T) {
+	p, err := pool.New(t.Context(), pool.Config{MaxSize: 1, MaxQueue: 2, Modules: []pool.Module{
+		{Name: "m", Source: "function f(n) { return new Promise((resolve) => setTimeout(resolve, 2, n)) }"},
+	}})
+	require.NoError(t, err)
+	defer p.Close()
+	var out strings.Builder
+	require.NoError(t, Job{Func: p.Func("m", "f")}.Run(t.Context(), strings.NewReader(strings.Repeat("1\n", 30)), &out))
+	assert.Equal(t, strings.Repeat("{\"result\":1}\n", 30), out.String())
+}

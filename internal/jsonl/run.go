@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -22,6 +23,8 @@ const (
 	groups      = 16
 	flushBytes  = 64 << 10
 )
+
+const overloadPause = 10 * time.Millisecond
 
 // Job calls a function once for each line of input.
 type Job struct {
@@ -99,14 +102,23 @@ func (r *run) readGroup(lines *Reader) (next group, err error) {
 }
 
 func (r *run) start(ctx context.Context, c *call) {
+	var args any = json.RawMessage(c.line.Text)
 	switch {
 	case c.line.Err != nil:
-	case !r.Spread:
-		c.pending = pool.Start[json.RawMessage](ctx, r.Func, json.RawMessage(c.line.Text))
-	case c.line.Text[0] == '[':
-		c.pending = pool.Start[json.RawMessage](ctx, r.Func, pool.JSONArgs(c.line.Text))
-	default:
+		return
+	case r.Spread && c.line.Text[0] != '[':
 		c.line.Err = errors.New("not a JSON array of arguments")
+		return
+	case r.Spread:
+		args = pool.JSONArgs(c.line.Text)
+	}
+	// Other jobs may have filled the pool's queue. A refused call has not run, so it waits for room.
+	for c.pending = pool.Start[json.RawMessage](ctx, r.Func, args); c.pending.Ready(); {
+		if _, err := c.pending.Wait(); !errors.Is(err, pool.ErrOverloaded) || ctx.Err() != nil {
+			return
+		}
+		time.Sleep(overloadPause)
+		c.pending = pool.Start[json.RawMessage](ctx, r.Func, args)
 	}
 }
 
