@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -20,6 +21,8 @@ const (
 	queryBatchBytes = 4 << 20
 )
 
+const heapFloorBytes = 24 << 20
+
 // lineBatch is the lines that were at hand, and what followed them.
 type lineBatch struct {
 	messages []sql.Message
@@ -28,6 +31,9 @@ type lineBatch struct {
 }
 
 func runQuery(ctx context.Context, plan *sql.Plan, caller sql.Caller, in io.Reader, screen *screen) error {
+	// With only a few batches alive the collector would run for every other one.
+	// A floor under the heap, unlike a higher GOGC, does not multiply a large window.
+	defer runtime.KeepAlive(make([]byte, heapFloorBytes))
 	var counts tally
 	if screen.hasStatus && !isTerminal(in) {
 		defer showProgress(screen, &counts)()
