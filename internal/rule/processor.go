@@ -18,7 +18,7 @@ const (
 	batchTime = 25 * time.Millisecond
 )
 
-var errWindowFillsSpool = errors.New("closed the open windows early, because their rows alone fill the spool: raise --spool-size")
+var errWindowFillsSpool = errors.New("closed the open windows early, because their rows alone fill the spool: raise --spool-size, or free some disk")
 
 // processor runs the statement over the input spool, and writes the results to the outboxes.
 type processor struct {

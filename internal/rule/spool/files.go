@@ -31,6 +31,14 @@ func survey(dir string) (size int64, tail string, err error) {
 	return size, tail, err
 }
 
+// removeScraps deletes the temporary files of a trim that a crash cut short.
+func removeScraps(dir string) {
+	scraps, _ := fs.Glob(os.DirFS(dir), "*.TEMP") // the pattern is valid
+	for _, scrap := range scraps {
+		_ = os.Remove(filepath.Join(dir, scrap))
+	}
+}
+
 // cutTornEntry removes the half-written entry that a crash or a full disk leaves
 // at the end of a segment, for which the library would refuse the whole log.
 // It was never acknowledged, so its sender still has it.

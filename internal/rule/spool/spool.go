@@ -28,8 +28,9 @@ type Spool struct {
 	limit   int64
 	damaged func(seq uint64)
 
-	size atomic.Int64
-	last atomic.Uint64
+	size    atomic.Int64
+	lowDisk atomic.Bool
+	last    atomic.Uint64
 
 	mu       sync.Mutex
 	log      *wal.Log
@@ -54,6 +55,7 @@ func Open(dir string, limit int64, damaged func(seq uint64)) (*Spool, error) {
 }
 
 func (s *Spool) open() error {
+	removeScraps(s.dir)
 	size, tail, err := survey(s.dir)
 	if err == nil && tail != "" {
 		err = cutTornEntry(tail)
@@ -96,8 +98,12 @@ func (s *Spool) Last() uint64 { return s.last.Load() }
 // Size is the bytes on disk.
 func (s *Spool) Size() int64 { return s.size.Load() }
 
-// Full reports that the spool has reached its limit.
-func (s *Spool) Full() bool { return s.Size() >= s.limit }
+// Full reports that the spool has reached its limit. On a disk that is nearly
+// full that is one segment, since working a spool off takes some room too.
+func (s *Spool) Full() bool {
+	size := s.Size()
+	return size >= s.limit || size >= segmentBytes && s.lowDisk.Load()
+}
 
 // WaitForRoom returns once the spool is not full. Append itself never waits, so
 // that a batch is written whole; a spool passes its limit by at most that batch.
@@ -138,7 +144,9 @@ func (s *Spool) Append(records []Record) error {
 		s.batch, s.scratch = wal.Batch{}, nil // one large message must not pin memory for good
 	}
 	s.last.Store(seq)
-	s.size.Add(int64(size))
+	if before := s.size.Add(int64(size)) - int64(size); before/segmentBytes != s.Size()/segmentBytes {
+		s.lowDisk.Store(diskIsLow(s.dir))
+	}
 	if s.appended != nil {
 		close(s.appended)
 		s.appended = nil
@@ -212,6 +220,11 @@ func (s *Spool) Sync() error {
 func (s *Spool) Trim(seq uint64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer func() {
+		s.lowDisk.Store(diskIsLow(s.dir))
+		close(s.trimmed)
+		s.trimmed = make(chan struct{})
+	}()
 	growing := s.Last() != s.lastAtTrim
 	s.lastAtTrim = s.Last()
 	if seq <= s.first || growing && s.Size() < min(segmentBytes, s.limit)/4 {
@@ -223,8 +236,6 @@ func (s *Spool) Trim(seq uint64) error {
 	s.first = seq
 	size, _, err := survey(s.dir)
 	s.size.Store(size)
-	close(s.trimmed)
-	s.trimmed = make(chan struct{})
 	return s.failure(err)
 }
 

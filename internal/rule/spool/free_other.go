@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package spool
+
+func diskIsLow(string) bool { return false }
