@@ -19,7 +19,7 @@ import (
 
 var features = suite{
 	name: "features", about: "fetch, script forms, structs, streams, calls into Go, and large payloads",
-	rounds: 3, duration: 300 * time.Millisecond, rows: featureRows,
+	rounds: 3, duration: 200 * time.Millisecond, rows: featureRows,
 }
 
 func featureRows() []row {

@@ -9,7 +9,7 @@ import (
 
 var matrix = suite{
 	name: "matrix", about: "nine more workloads in two sizes, through every interface, with default settings",
-	rounds: 1, duration: 200 * time.Millisecond, markdown: grid,
+	rounds: 1, duration: 150 * time.Millisecond, markdown: grid,
 	rows: func() []row {
 		var rows []row
 		for _, w := range matrixWorkloads() {
@@ -30,6 +30,11 @@ func interfaceRows(w *workload) []row {
 			peers: append(inProcess(w, asValues, callers), piscinaTuned(w, asValues, callers))}
 	}
 	many := calls(512, ahead)
+	inJSON := *w
+	if w.binary {
+		inJSON.name, inJSON.binary = w.name+" as an array", false
+	}
+	jsonAhead := bareWorker(&inJSON, cores, writtenAhead)
 	return []row{
 		calls(1, []meter{bareWorker(w, 1, oneByOne)}),
 		calls(8, []meter{bareWorker(w, min(8, cores), feed{calls: max(1, 8/cores)})}),
@@ -37,11 +42,11 @@ func interfaceRows(w *workload) []row {
 		{name: "Batch", ours: poolBatch(byDefault, w, asValues), peers: many.peers, floor: ahead},
 		{name: "Stream", ours: poolStream(w), peers: []meter{gojaStream(w), piscinaStream(w)}, floor: []meter{bareWorker(w, 1, resultsOnly)}},
 		{name: "structs", ours: poolCalls(byDefault, w, asStructs, crowd), peers: inProcess(w, asStructs, crowd), floor: ahead},
-		{name: "--each", ours: runEach(byDefault, w), peers: append(inProcess(w, asJSON, crowd), piscinaTuned(w, asJSON, crowd)), floor: ahead},
+		{name: "--each", ours: runEach(byDefault, w), peers: append(inProcess(w, asJSON, crowd), piscinaTuned(w, asJSON, crowd)), floor: []meter{jsonAhead}},
 		// A rule keeps its rows in order, so it and its peers have one worker.
-		{name: "query", ours: query(w), peers: inProcess(w, asJSON, 1), floor: []meter{bareWorker(w, 1, writtenAhead)}},
-		{name: "HTTP", ours: httpCalls(w), peers: []meter{httpWorkerCalls(w, crowd)}, floor: []meter{httpEcho(w), ahead[0]}},
-		{name: "NATS", ours: natsCalls(w), peers: []meter{natsGoja(w)}, floor: []meter{natsEcho(w), ahead[0]}},
+		{name: "query", ours: query(w), peers: inProcess(w, asJSON, 1), floor: []meter{bareWorker(&inJSON, 1, writtenAhead)}},
+		{name: "HTTP", ours: httpCalls(w), peers: []meter{httpWorkerCalls(w, crowd)}, floor: []meter{httpEcho(w), jsonAhead}},
+		{name: "NATS", ours: natsCalls(w), peers: []meter{natsGoja(w)}, floor: []meter{natsEcho(w), jsonAhead}},
 		{name: "MQTT", ours: ruleRate(denopoolHost, w, 1), peers: []meter{ruleRate(ekuiperHost, w, 1)}},
 	}
 }
@@ -76,7 +81,7 @@ func grid(outcomes []outcome) string {
 
 var floors = suite{
 	name: "floors", about: "what V8 and the pipe alone allow, and the rates behind the matrix's ratios",
-	rounds: 1, duration: 200 * time.Millisecond, markdown: grid,
+	rounds: 1, duration: 150 * time.Millisecond, markdown: grid,
 	rows: func() []row {
 		var rows []row
 		for _, w := range append([]*workload{named("add")}, matrixWorkloads()...) {

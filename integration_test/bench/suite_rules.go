@@ -8,7 +8,7 @@ import (
 
 var rules = suite{
 	name: "rules", about: "a script in a SQL rule, from MQTT to MQTT",
-	rounds: 1, duration: 1500 * time.Millisecond,
+	rounds: 1, duration: time.Second,
 	rows: func() []row {
 		add := named("add")
 		versus := func(name string, t target, on func(ruleHost) meter) row {
