@@ -57,6 +57,8 @@ async function call(worker, job, body) {
 
 export async function httpWorker(job) {
   if (!teams.has(job.source)) {
+    // Both ends run much JavaScript, which is slow to warm up.
+    job.warmUp += 1500;
     teams.set(
       job.source,
       await Promise.all(
