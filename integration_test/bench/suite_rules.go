@@ -22,6 +22,9 @@ var rules = suite{
 		}
 		within2ms := target{"≤ peer + 2ms", func(ours, peer float64) bool { return ours <= peer+0.002 }}
 		return []row{
+			// Memory comes first: once the suite's own server runs, it takes a share of the binaries' pages.
+			{name: "memory with one rule", ours: ruleMemory(1), target: atMost(80e6, byteCount)},
+			{name: "memory for each further rule, up to 50", ours: ruleMemory(50), target: atMost(15e6, byteCount)},
 			rate(add, 0, 1),
 			onAdd("add, QoS 0, CPU time per message", timesAtMost(0.5), 0, seconds, cpuPerMessage),
 			rate(add, 1, 3),
@@ -29,8 +32,6 @@ var rules = suite{
 			rate(named("modbus"), 1, 10),
 			onAdd("lost of 100,000 flat out, QoS 1", atMost(0, plainNumber), 1, plainNumber, lostInBurst),
 			onAdd("p99 at 100 messages a second", within2ms, 1, seconds, quietLatency),
-			{name: "memory with one rule", ours: ruleMemory(1), target: atMost(80e6, byteCount)},
-			{name: "memory for each further rule, up to 50", ours: ruleMemory(50), target: atMost(15e6, byteCount)},
 		}
 	},
 }
