@@ -2,12 +2,16 @@ package pool
 
 import (
 	"cmp"
+	"maps"
 
 	"github.com/denopool/denopool/supervisor"
 )
 
-// maxNameLength bounds a function's name, which may come from a request.
-const maxNameLength = 1024
+// Names and networks may come from requests, so what a module remembers of them is bounded.
+const (
+	maxNameLength = 1024
+	maxTargets    = 1024
+)
 
 // submit queues a call, or fails it.
 func (p *Pool) submit(c *call) {
@@ -145,6 +149,9 @@ func (p *Pool) newTarget(m *module, key targetKey, network Network, r *Reservati
 	if m.targets == nil {
 		p.lastID++
 		m.id, m.targets = p.lastID, map[targetKey]*target{}
+	}
+	if len(m.targets) >= maxTargets {
+		maps.DeleteFunc(m.targets, func(_ targetKey, t *target) bool { return r != nil || t.queue.length == 0 })
 	}
 	p.lastID++
 	t := &target{id: p.lastID, key: key, module: m, network: network}

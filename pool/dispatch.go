@@ -82,7 +82,7 @@ func (p *Pool) plan(w *worker, now supervisor.Instant) bool {
 
 	first := run.calls[0]
 	run.loading = first.trial != nil || !w.loaded[first.target.module]
-	run.quick = first.target.quick() && first.trial == nil
+	run.quick = len(run.calls) > 1 || first.target.quick() && first.trial == nil
 	if run.quick {
 		l.quickRuns++
 	} else {
@@ -146,11 +146,6 @@ func (p *Pool) release(w *worker) bool {
 		l.quickRuns--
 	} else {
 		l.slowRuns--
-	}
-	for _, t := range r.unknown {
-		if t.queue.length == 0 && t.module.targets[t.key] == t {
-			delete(t.module.targets, t.key)
-		}
 	}
 	p.giveBack(r.calls[r.next:])
 	clear(r.calls)

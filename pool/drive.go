@@ -42,8 +42,7 @@ type runState struct {
 
 	current callState
 	item    protocol.Frame
-	held    *call     // the last one answered, whose caller waits until the worker is free
-	unknown []*target // that turned out to be no function
+	held    *call // the last one answered, whose caller waits until the worker is free
 
 	doom    string        // why the worker ends
 	killed  bool          // by its driver
@@ -203,8 +202,11 @@ func (w *worker) mourn() {
 	}
 	if err == nil {
 		r.doom = causeCrashed
+		if w.startedAt >= c.queuedAt { // An older worker may have been dead before the call came.
+			c.attempts++
+		}
 		// Loading again is harmless, and SIGKILL came from outside.
-		if c.attempts++; c.attempts < maxAttempts && (!r.started || r.loading && exit.Killed) {
+		if c.attempts < maxAttempts && (!r.started || r.loading && exit.Killed) {
 			return
 		}
 		err = failf(KindCrashed, "the worker %s", exit.Description)

@@ -107,16 +107,14 @@ func (w *worker) takeResult(c *call, frame protocol.Frame) error {
 		if bad := value.Decode(frame.Payload, &failure, controlLimits); bad != nil {
 			failure = protocol.Failure{Message: "the script threw something that cannot cross: " + bad.Error()}
 		}
-		if err = fromFailure(&failure); err.Kind == KindNoFunction {
-			r.unknown = append(r.unknown, c.target)
-		}
+		err = fromFailure(&failure)
 	}
 	spent := frame.Flags&protocol.FlagSpent != 0
 	if spent && r.doom == "" {
 		r.doom = spentCause(c, err)
 	}
 	if spent && r.loading && err == nil {
-		err = failf(KindLoad, "the top level left work running that cannot be cancelled, such as an open MessagePort or an interval from node:timers")
+		err = failf(KindLoad, "the top level left work running that cannot be cancelled, such as an open MessagePort")
 	}
 	if err != nil && err.Kind == KindMemory {
 		err.Message = fmt.Sprintf("the worker ran out of memory: its limit is %d MiB (%s)", w.pool.config.MemoryLimit>>20, err.Message)

@@ -47,8 +47,8 @@ func WithNetwork(network Network) FuncOption {
 }
 
 // WithConsole passes each line that a call prints to receive, while the call
-// runs, instead of to the pool's logger. The call waits for receive, and
-// concurrent calls may use it concurrently.
+// runs, instead of to the pool's logger. Concurrent calls may use it
+// concurrently. It must not block: the worker's calls and their timeouts wait for it.
 func WithConsole(receive func(ConsoleLine)) FuncOption {
 	return func(fn *Func) { fn.console = receive }
 }

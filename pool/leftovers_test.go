@@ -17,13 +17,14 @@ func TestWhatACallLeavesBehindHarmsNoOther(t *testing.T) {
 		restarts map[string]uint64
 		err      error
 	}{
-		"timer":              {body: `setTimeout(spin, 5); setInterval(spin, 5); setImmediate(spin)`},
-		"rejection":          {body: `Promise.reject(new Error("unheard"))`},
-		"short work":         {body: `crypto.subtle.digest("SHA-256", new Uint8Array(1))`},
-		"standard output":    {body: `Deno.stdout.writeSync(new Uint8Array([0xc1, 0, 0, 0, 9])); await Deno.stdout.write(new Uint8Array(9e4).fill(0xc1))`},
-		"process.stdout":     {body: `process.stdout.write("a\n"); process.stderr.write("b")`},
-		"untracked timer":    {body: `(await import("node:timers")).setTimeout(spin, 500)`, restarts: map[string]uint64{"leftover_work": 1}},
-		"microtask spinning": {body: `Promise.resolve().then(() => 0).then(() => 0).then(spin)`, restarts: map[string]uint64{"timeout": 1}, err: pool.ErrTimeout},
+		"timer":               {body: `setTimeout(spin, 5); setInterval(spin, 5); setImmediate(spin)`},
+		"rejection":           {body: `Promise.reject(new Error("unheard"))`},
+		"short work":          {body: `crypto.subtle.digest("SHA-256", new Uint8Array(1))`},
+		"standard output":     {body: `Deno.stdout.writeSync(new Uint8Array([0xc1, 0, 0, 0, 9])); await Deno.stdout.write(new Uint8Array(9e4).fill(0xc1))`},
+		"process.stdout":      {body: `process.stdout.write("a\n"); process.stderr.write("b")`},
+		"unreferenced timers": {body: `AbortSignal.timeout(10).onabort = spin; (await import("node:timers")).setTimeout(spin, 10).unref()`},
+		"untracked timer":     {body: `(await import("node:timers/promises")).setTimeout(500).then(spin)`, restarts: map[string]uint64{"leftover_work": 1}},
+		"microtask spinning":  {body: `Promise.resolve().then(() => 0).then(() => 0).then(spin)`, restarts: map[string]uint64{"timeout": 1}, err: pool.ErrTimeout},
 		"patches": {body: `Promise.prototype.then = Map.prototype.get = Array.prototype.push = Function.prototype.call = Reflect.apply =
 			Array.prototype[Symbol.iterator] = DataView.prototype.getUint32 = performance.now = Deno.stdout.writeSync = () => { throw 1 }`},
 	} {
@@ -46,15 +47,17 @@ func TestUncaughtErrorsAreLoggedAgainstTheirCall(t *testing.T) {
 	var log logBook
 	p := start(t, pool.Config{MaxSize: 1, Logger: log.logger()}, toolbox+`
 		export function unheard() { Promise.reject(new Error("first")); return 1 }
-		export function aborting() { AbortSignal.timeout(20).onabort = () => { throw new Error("second") }; return 1 }
+		import { setTimeout as delay } from "node:timers/promises";
+		export function lurking() { delay(20, 0, { ref: false }).then(() => { throw new Error("second") }); return 1 }
 		export const stuck = () => new Promise(() => setTimeout(() => { throw new RangeError("third") }));`)
 
 	must[int](t, p.Func("m", "unheard"))
-	must[int](t, p.Func("m", "aborting"))
+	must[int](t, p.Func("m", "lurking"))
 	must[any](t, p.Func("m", "sleep"), 60, 0)
 	assert.Equal(t, "third", failure(t, pool.ErrThrown, p.Func("m", "stuck")).Message, "nothing else could end the call")
 
 	assert.Regexp(t, `func=unheard .*first`, log.String())
+	assert.Regexp(t, `after its call had ended.*func=lurking .*second`, log.String())
 	assert.NotContains(t, log.String(), "func=sleep")
 }
 

@@ -36,11 +36,14 @@ func TestPoolGrowsWhenCallsWaitAndShrinksWhenIdle(t *testing.T) {
 }
 
 func TestWorkerKilledWhileIdleFailsNoCall(t *testing.T) {
-	p := start(t, pool.Config{MaxSize: 1}, toolbox)
-	for range 20 {
+	p := start(t, pool.Config{MinSize: 4, MaxSize: 4}, toolbox)
+	for range 10 {
+		eventually(t, func() bool { return p.Stats().Idle == 4 })
 		idleSince := time.Now()
 		eventually(t, func() bool { return time.Since(idleSince) > time.Millisecond })
-		require.NoError(t, syscall.Kill(p.Workers()[0].PID, syscall.SIGKILL))
+		for _, worker := range p.Workers() {
+			require.NoError(t, syscall.Kill(worker.PID, syscall.SIGKILL))
+		}
 		require.Equal(t, 1, must[int](t, p.Func("m", "next")))
 	}
 }

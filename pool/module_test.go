@@ -123,13 +123,18 @@ func TestCheckRegistersNothing(t *testing.T) {
 }
 
 func TestTopLevelMayStartShortWorkForCallsToAwait(t *testing.T) {
-	p := start(t, pool.Config{}, `
+	const source = `
 		const ready = new Promise((resolve) => setTimeout(resolve, 5, "ready"));
 		const digest = crypto.subtle.digest("SHA-256", new Uint8Array(1));
 		setInterval(() => { for (;;); }, 400);
-		export const f = async () => [await ready, (await digest).byteLength];`)
-	assert.Equal(t, []any{"ready", 32.0}, must[[]any](t, p.Func("m", "f")))
-	assert.Empty(t, p.Stats().Restarts)
+		const f = async () => [await ready, (await digest).byteLength];`
+	for _, form := range []string{source, source + "export { f }"} {
+		p := start(t, pool.Config{Modules: []pool.Module{{Name: "second", Source: form}}}, form)
+		for _, module := range []string{"m", "second"} {
+			assert.Equal(t, []any{"ready", 32.0}, must[[]any](t, p.Func(module, "f")))
+		}
+		assert.Empty(t, p.Stats().Restarts)
+	}
 }
 
 func TestWorkerDropsModulesBeforeTheyFillIt(t *testing.T) {

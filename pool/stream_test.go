@@ -123,3 +123,13 @@ func TestCloseEndsAStreamThatIsBeingRead(t *testing.T) {
 	}
 	assert.ErrorIs(t, last, pool.ErrClosed)
 }
+
+func TestGeneratorOfAFailedCallStaysSilent(t *testing.T) {
+	p := start(t, pool.Config{MaxSize: 1}, `
+		const { promise, resolve } = Promise.withResolvers();
+		export async function* stuck() { Promise.reject(new Error("lost")); yield await promise }
+		export function wake() { resolve(1); return 2 }`)
+	_, err := drain(t, p.Func("m", "stuck"))
+	require.ErrorIs(t, err, pool.ErrThrown)
+	assert.Equal(t, 2, must[int](t, p.Func("m", "wake")))
+}

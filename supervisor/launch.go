@@ -110,8 +110,9 @@ func arguments(options Options) []string {
 	)
 }
 
-// semiSpaceMegabytes sizes V8's young generation, whose default would outweigh a small limit.
-func semiSpaceMegabytes(memoryLimit int64) int64 { return min(max(memoryLimit>>26, 1), 16) }
+// semiSpaceMegabytes sizes V8's young generation, whose default would double an idle
+// worker's memory and makes calls no quicker.
+func semiSpaceMegabytes(memoryLimit int64) int64 { return min(max(memoryLimit>>28, 1), 16) }
 
 // environment is all that a worker gets. Its folders cannot be created, so it can store nothing.
 func environment() []string {

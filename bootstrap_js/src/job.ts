@@ -7,6 +7,7 @@ import {
   cancelWait,
   drainMicrotasks,
   hasPendingWork,
+  isAwaitingIdle,
   isPromise,
   keepAlive,
   nextTurn,
@@ -51,7 +52,7 @@ export function runJob(origin: Origin, mode: number, time: number, work: () => u
   if (current.ended && sweep()) return answer();
   resume = next;
   if (current.ended) nextTurn(finish);
-  else whenIdle(stuck);
+  else if (!isAwaitingIdle()) whenIdle(stuck); // A load may be waiting for that itself.
   return false;
 }
 

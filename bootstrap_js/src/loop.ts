@@ -49,6 +49,10 @@ export function whenIdle(task: (idle: boolean) => void, limit?: number): void {
   if (limit !== undefined) timer = createTimer(() => runIdleTask(false), limit, undefined, false, false, true);
 }
 
+export function isAwaitingIdle(): boolean {
+  return idleTask !== undefined;
+}
+
 /** Keeps an event loop with nothing to do from ending the process, until cancelWait. */
 export function keepAlive(): void {
   timer = createTimer(keepAlive, 2 ** 30, undefined, false, true, true);

@@ -55,6 +55,7 @@ async function main(): Promise<void> {
   makeWritesSynchronous(Deno.stderr);
   await net.setUp(init.network);
   modules.setUp(() => providedGlobals(init.hostFuncs ?? []), context);
+  modules.replaceMembers("timers", timers);
   setLimits(init.maxValueBytes, init.maxDepth);
   nextTurn(() => {
     send(Kind.Hello, 0, 0, now(), { protocol: PROTOCOL_VERSION, deno: Deno.version.deno });

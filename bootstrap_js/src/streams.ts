@@ -56,6 +56,8 @@ export async function stream(source: Source): Promise<void> {
   send(Kind.Opened, id, 0, 0);
   if (!pull()) return;
   await forEach(source, (item) => {
+    // A later call can wake a generator whose own call has failed.
+    if (current.origin.id !== id || current.ended) return false;
     const out = borrowFrame();
     encode(out, item, current.mode & Mode.Format);
     const pause = --credit === 0 || now() > pauseAt;

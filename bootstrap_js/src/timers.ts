@@ -1,12 +1,23 @@
 // The timers that scripts see: Deno's, tracked so that they end with their call.
 
 import { current } from "./current.ts";
-import { apply, defineProperty, lazyGlobal, Map, mapDelete, mapForEach, mapSet, now } from "./primordials.ts";
+import {
+  apply,
+  defineProperty,
+  lazyGlobal,
+  Map,
+  mapDelete,
+  mapForEach,
+  mapSet,
+  now,
+  TypeError,
+} from "./primordials.ts";
 import { reportUncaught } from "./uncaught.ts";
 
 type Timer = (...args: unknown[]) => unknown;
 
 const PROMISIFY = Symbol.for("nodejs.util.promisify.custom");
+const MAX_DELAY = 2 ** 31 - 1;
 const global = globalThis;
 const live = new Map<unknown, { clear: Timer; due: number }>();
 let anyLive = false;
@@ -47,6 +58,18 @@ const [setInterval, clearInterval] = track("setInterval", "clearInterval", () =>
 const [setImmediate, clearImmediate] = track("setImmediate", "clearImmediate", () => 0);
 
 export const timers = { setTimeout, clearTimeout, setInterval, clearInterval, setImmediate, clearImmediate };
+
+const { AbortController, DOMException } = globalThis;
+
+// Deno's own uses a timer that could fire during a later call.
+AbortSignal.timeout = (millis) => {
+  if (!(millis >= 0 && millis < Infinity)) throw new TypeError("AbortSignal.timeout needs a number of milliseconds");
+  const controller = new AbortController();
+  const abort = (): void =>
+    controller.abort(new DOMException("The operation was aborted due to timeout", "TimeoutError"));
+  (setTimeout(abort, millis < MAX_DELAY ? millis : MAX_DELAY) as { unref(): void }).unref();
+  return controller.signal;
+};
 
 /** Cancels the timers that are due after the given time: all of them, by default. */
 export function cancelTimers(after = -1): void {

@@ -6,6 +6,8 @@ import { denoGlobals, valueOf, withOriginalClasses } from "./globals.ts";
 import { define, exec, MainError, newTable, type Table } from "./intrinsics.ts";
 
 type Builtin = Table<unknown>;
+
+const { assign } = Object;
 let getBuiltinModule: (name: string) => Builtin | undefined;
 let process: Builtin | undefined;
 
@@ -21,12 +23,19 @@ export function nodeProcess(): Builtin {
 
 const loaded: Table<Builtin | undefined> = newTable();
 
+const replacements: Table<Builtin | undefined> = newTable();
+
+/** Has scripts find these members in the built-in called name. */
+export function replaceMembers(name: string, members: Builtin): void {
+  replacements[name] = replacements[`node:${name}`] = members;
+}
+
 /** The built-in called name, with or without its "node:" prefix. */
 export function findBuiltin(name: string): Builtin | undefined {
   nodeProcess();
   if (loaded[name]) return loaded[name];
   const builtin = withOriginalClasses(() => getBuiltinModule(name));
-  return builtin && (loaded[name] = builtin);
+  return builtin && (loaded[name] = assign(builtin, replacements[name]));
 }
 
 /** Whether value is one of Node's modules, rather than something that a script made. */

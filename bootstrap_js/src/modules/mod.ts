@@ -11,6 +11,7 @@ import { forget, remember } from "./stack.ts";
 import { findSyntaxError } from "./syntax.ts";
 
 export { CompileError };
+export { replaceMembers } from "./builtins.ts";
 export { locate } from "./stack.ts";
 
 export interface ModuleSpec {
