@@ -77,26 +77,27 @@ func launch(options Options) (*Process, error) {
 	cmd.Env, cmd.Dir = environment(), string(filepath.Separator)
 	// One pipe for both keeps a script's own writes, and Deno's last words, in order with the frames.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, childOut
-	if err := startSandboxed(cmd, !options.Network.DeniesAll()); err != nil {
+	exited := make(chan struct{})
+	if err := startSandboxed(cmd, !options.Network.DeniesAll(), exited); err != nil {
 		pipes.close()
 		return nil, err
 	}
-	p := &Process{
+	return &Process{
 		PID:    cmd.Process.Pid,
 		cmd:    cmd,
 		pipes:  pipes,
-		exited: make(chan struct{}),
+		exited: exited,
 		scanner: protocol.Scanner{
 			Marker: protocol.NewMarker(),
 			// A worker counts console text in UTF-16 units, of up to three bytes each.
 			MaxPayload: max(options.Values.MaxBytes, 3*options.MaxConsoleBytes) + controlBytes,
 		},
-	}
-	go func() {
-		_ = cmd.Wait() // Exit reads the outcome from cmd.ProcessState.
-		close(p.exited)
-	}()
-	return p, nil
+	}, nil
+}
+
+func reap(cmd *exec.Cmd, exited chan<- struct{}) {
+	_ = cmd.Wait() // Exit reads the outcome from cmd.ProcessState.
+	close(exited)
 }
 
 func arguments(options Options) []string {

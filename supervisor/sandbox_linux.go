@@ -1,8 +1,8 @@
 package supervisor
 
 import (
-	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"syscall"
@@ -11,22 +11,23 @@ import (
 )
 
 // startSandboxed starts cmd in its own process group, behind Landlock, deaf to
-// SIGUSR1 and bound to die with this process.
+// SIGUSR1 and bound to die with this process. It closes exited once cmd is reaped.
 //
 // A child inherits the first two restrictions from the thread that forks it,
 // and the parent-death signal fires when that thread ends. So each child gets
 // a thread of its own, which runs nothing else and ends just after the child.
-func startSandboxed(cmd *exec.Cmd, network bool) error {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+func startSandboxed(cmd *exec.Cmd, network bool, exited chan<- struct{}) error {
+	pidfd := -1
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, PidFD: &pidfd}
 	started := make(chan error)
 	go onDisposableThread(func() {
 		if err := startFromThisThread(cmd, network); err != nil {
 			started <- err
 			return
 		}
-		pid := cmd.Process.Pid
 		started <- nil
-		awaitExit(pid)
+		awaitExit(pidfd)
+		reap(cmd, exited)
 	})
 	return <-started
 }
@@ -63,12 +64,19 @@ func startFromThisThread(cmd *exec.Cmd, network bool) error {
 	return cmd.Start()
 }
 
-// awaitExit returns once the child has ended, and leaves it for cmd.Wait to reap.
-func awaitExit(pid int) {
-	for {
-		err := unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil)
-		if !errors.Is(err, unix.EINTR) {
-			return
-		}
+// awaitExit waits in Go's poller, if the kernel gave a pidfd. Blocking in cmd.Wait instead would
+// keep one of the scheduler's processors from running calls for up to 20 ms.
+func awaitExit(pidfd int) {
+	if pidfd < 0 {
+		return
 	}
+	_ = unix.SetNonblock(pidfd, true)
+	file := os.NewFile(uintptr(pidfd), "pidfd")
+	defer func() { _ = file.Close() }()
+	raw, _ := file.SyscallConn() // It fails only for a nil file.
+	_ = raw.Read(func(fd uintptr) bool {
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		return ready > 0
+	})
+	_ = unix.SetNonblock(pidfd, false) // cmd shares the flag.
 }

@@ -36,8 +36,7 @@ func TestLandlockRefusesWhatDenoWouldAllow(t *testing.T) {
 		var output bytes.Buffer
 		cmd := exec.Command("deno", "run", "--no-config", "--allow-all", script, host)
 		cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = []string{"DENO_DIR=/dev/null/d", "DENO_NO_PACKAGE_JSON=1"}, "/", &output, &output
-		require.NoError(t, startSandboxed(cmd, network))
-		require.NoError(t, cmd.Wait(), output.String())
+		require.True(t, runSandboxed(t, cmd, network), output.String())
 
 		abi, _ := landlockFor(cmd.Path)
 		files, sockets := abi < 1, abi < 4 || network
@@ -47,12 +46,19 @@ func TestLandlockRefusesWhatDenoWouldAllow(t *testing.T) {
 	assert.NoError(t, os.WriteFile(secret, nil, 0o600), "the host keeps its own access")
 }
 
+func runSandboxed(t *testing.T, cmd *exec.Cmd, network bool) (succeeded bool) {
+	t.Helper()
+	exited := make(chan struct{})
+	require.NoError(t, startSandboxed(cmd, network, exited))
+	<-exited
+	return cmd.ProcessState.Success()
+}
+
 func TestWrapperScriptRunsWithoutLandlockAndSaysSo(t *testing.T) {
 	wrapper := filepath.Join(t.TempDir(), "deno")
 	require.NoError(t, os.WriteFile(wrapper, []byte("#!/bin/sh\nexit 0\n"), 0o700))
 	cmd := exec.Command(wrapper)
-	require.NoError(t, startSandboxed(cmd, false))
-	assert.NoError(t, cmd.Wait())
+	assert.True(t, runSandboxed(t, cmd, false))
 	assert.Error(t, Landlock(wrapper))
 }
 
