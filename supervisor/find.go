@@ -31,22 +31,15 @@ func Find(path string) (string, error) {
 		}
 		return found, nil
 	}
-	onPath, pathErr := locate("deno")
-	cache, _ := os.UserCacheDir()
-	installed, installedErr := locate(filepath.Join(cache, "denopool", "deno"))
-	switch {
-	case cache == "" || installedErr != nil:
-		if pathErr != nil {
-			return "", errors.New("deno was not found: " + howToInstall)
-		}
-		return onPath, nil
-	case pathErr != nil:
-		return installed, nil
-	// The installed copy may be there because the one on PATH is too old.
-	case onPath != installed && checkVersion(askVersion(onPath)) != nil:
-		return installed, nil
+	if found, err := locate("deno"); err == nil {
+		return found, nil
 	}
-	return onPath, nil
+	if cache, err := os.UserCacheDir(); err == nil {
+		if found, err := locate(filepath.Join(cache, "denopool", "deno")); err == nil {
+			return found, nil
+		}
+	}
+	return "", errors.New("deno was not found: " + howToInstall)
 }
 
 func locate(name string) (string, error) {
