@@ -13,7 +13,13 @@ import (
 // flushDelay is the longest that a line waits for others to share its packet.
 const flushDelay = time.Millisecond
 
+// heapFloor is never touched, so it takes no memory itself. It spaces out the
+// collections of a heap that net/http would otherwise fill every few hundred
+// calls. A server that only runs rules does not get it.
+var heapFloor = sync.OnceValue(func() []byte { return make([]byte, 16<<20) })
+
 func (a *API) call(w http.ResponseWriter, r *http.Request) {
+	heapFloor()
 	request := function.Request{ID: r.PathValue("id"), Func: r.PathValue("func"), ContentType: r.Header.Get("Content-Type")}
 	var err error
 	// A batch is read whole too: most clients read nothing until they have sent everything.
