@@ -63,6 +63,7 @@ func (p *Pool) offer(c *call, onlyIfRoom bool) (w *worker, taken bool) {
 	if err == nil {
 		l := c.target.lane
 		l.tenant.demand++
+		p.calledShared = p.calledShared || c.trial == nil && l.shared()
 		p.enqueue(c, atBack)
 		if c.target.cost() > 0 && c.target.quick() && l.slowRuns > 0 && (l.slow.calls > 0 || l.slowRuns >= p.tenantLimit()) {
 			l.quickHeldUpAt = now

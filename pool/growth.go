@@ -109,6 +109,8 @@ func (p *Pool) countSlot(l *lane, change int) {
 	if l.shared() {
 		p.slots += change
 		l.tenant.slots += change
+	} else {
+		p.dedicated += change
 	}
 }
 
@@ -218,8 +220,17 @@ func (p *Pool) backOff(err error, now supervisor.Instant) {
 	}
 }
 
+// warmSize is how many shared workers to keep. A pool that has only ever worked
+// through dedicated ones, as a server of rules does, saves the memory of others.
+func (p *Pool) warmSize() int {
+	if p.calledShared {
+		return p.config.MinSize
+	}
+	return p.config.MinSize - p.dedicated
+}
+
 func (p *Pool) keepWarm() {
-	for p.slots < p.config.MinSize && supervisor.Now() >= p.retryAt && !p.closed {
+	for p.slots < p.warmSize() && supervisor.Now() >= p.retryAt && !p.closed {
 		p.warm = p.laneFor(p.warm.tenant.name, p.warm.network)
 		if !p.hasSlotFor(p.warm) {
 			return

@@ -33,11 +33,15 @@ func (p *Pool) janitor() {
 }
 
 func (p *Pool) shrink(now supervisor.Instant) {
+	idleTimeout := p.config.IdleTimeout
+	if p.warmSize() < p.config.MinSize {
+		idleTimeout = min(idleTimeout, 500*time.Millisecond) // They have only tried modules.
+	}
 	for _, w := range p.workers {
 		if w.checkout != nil || w.lane.key.reservation != nil {
 			continue
 		}
-		unneeded := p.slots > p.config.MinSize && now.Sub(w.idleSince) > p.config.IdleTimeout
+		unneeded := p.slots > p.warmSize() && now.Sub(w.idleSince) > idleTimeout
 		if unneeded || p.overShare(w.lane) {
 			p.dismiss(w, causeIdle)
 		}

@@ -45,12 +45,14 @@ type Pool struct {
 	workers map[int]*worker
 	warm    *lane // where workers go that are started only to keep MinSize
 
-	slots    int // of MaxSize: starting or running
-	starting int
-	idle     int
-	queued   int
+	slots     int // of MaxSize: starting or running
+	dedicated int // likewise, outside MaxSize
+	starting  int
+	idle      int
+	queued    int
 
-	activeTenants int // those that have modules
+	activeTenants int  // those that have modules
+	calledShared  bool // a call has been made on a worker that is not dedicated
 
 	lastID      uint32 // of modules and targets
 	restarts    map[string]uint64

@@ -34,7 +34,8 @@ func ForTenant(tenant string) ReserveOption { return func(r *Reservation) { r.te
 // UnderNetwork reserves a worker with another network than the pool's.
 func UnderNetwork(network Network) ReserveOption { return func(r *Reservation) { r.network = network } }
 
-// Dedicated reserves a worker that does not count towards MaxSize.
+// Dedicated reserves a worker that does not count towards MaxSize. It counts
+// towards MinSize until the pool gets a call for another worker.
 func Dedicated() ReserveOption { return func(r *Reservation) { r.dedicated = true } }
 
 // Reserve waits for room, and starts a fresh worker for the caller alone. ctx bounds the wait only.

@@ -140,3 +140,14 @@ func TestReservationsWaitForRoomUnlessDedicated(t *testing.T) {
 	first.Release()
 	assert.Empty(t, failures([]*pool.Pending[int]{waiting}))
 }
+
+func TestDedicatedWorkerStandsInForTheWarmOneUntilThatIsNeeded(t *testing.T) {
+	p := start(t, pool.Config{}, toolbox)
+	_, err := p.Reserve(t.Context(), pool.Dedicated())
+	require.NoError(t, err)
+	eventually(t, func() bool { return p.Stats().Workers == 1 })
+	assert.Equal(t, "reserved", p.Workers()[0].State)
+
+	assert.Equal(t, 1, must[int](t, p.Func("m", "next")))
+	assert.Equal(t, 2, p.Stats().Workers)
+}
