@@ -234,3 +234,21 @@ func TestNATSSharedRuleRunsOnEveryNode(t *testing.T) {
 	broker.Publish(t, "in", natsRows(300, 600)...)
 	assert.ElementsMatch(t, natsRows(0, 600), results.Wait(t, 600), "a node that has left is dealt no more rows")
 }
+
+func TestNATSSharedRuleLosesNothingWhileNoNodeRunsIt(t *testing.T) {
+	t.Parallel()
+	broker, server := testbroker.Start(t), testnats.Start(t)
+	results := broker.Subscribe(t, "out")
+	node := natsNodes(t, server, 1, "--broker", broker.URL)[0]
+	natsCreateRule(t, node, "SELECT v FROM s", `{"shared":true}`, broker.URL)
+
+	serveMust(t, node, "POST", "/rules/r/stop", "")
+	broker.Publish(t, "in", natsRows(0, 50)...)
+	serveMust(t, node, "POST", "/rules/r/start", "")
+	results.Wait(t, 50)
+
+	node.Stop(t)
+	broker.Publish(t, "in", natsRows(50, 100)...)
+	serveFrom(t, node.Data, "--nats", server.URL, "--broker", broker.URL)
+	assert.Equal(t, natsRows(0, 100), results.Wait(t, 100))
+}

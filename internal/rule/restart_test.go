@@ -171,7 +171,7 @@ func TestSharedRuleSplitsRowsAndALeavingNodeHoldsNone(t *testing.T) {
 	second.start("SELECT v FROM demo", `"shared":true`)
 	broker.Publish(t, "in", numbered(1, 100)...)
 	first.await(statementIn, 50)
-	first.Stop(t.Context(), "r")
+	first.Leave(t.Context(), "r")
 	broker.Publish(t, "in", numbered(101, 200)...)
 	assert.ElementsMatch(t, numbered(1, 200), out.Wait(t, 200))
 }

@@ -45,7 +45,7 @@ type run struct {
 	worker, disk *meter.Link
 
 	lateRows, workerRestarts, sessionsLost, pushBacks atomic.Uint64
-	subscribed, interrupted, pushingBack              atomic.Bool
+	subscribed, interrupted, leaving, pushingBack     atomic.Bool
 	// processed is the last input record that the processor has been through.
 	processed atomic.Uint64
 	// open is the store while there is one.
@@ -166,7 +166,7 @@ func (a *attempt) receive() {
 		return
 	}
 	source := mqtt.Source{
-		Broker: a.plan.broker, Filter: a.plan.filter, Shared: a.plan.Shared,
+		Broker: a.plan.broker, Filter: a.plan.filter, Leaving: &a.leaving,
 		Spool: a.store.input, Stage: a.source.Stage, Link: a.source.link,
 		Prepare: func(ctx context.Context) error { return a.runner.sessions.settle(ctx, a.plan.broker) },
 		Subscribed: func(resumed bool) {

@@ -191,6 +191,17 @@ func (r *Runner) Stop(ctx context.Context, id string) {
 	r.halt(ctx, e, nil)
 }
 
+// Leave is Stop, except that a shared rule also gives up its share of the
+// messages. A broker discards those of a group that every node has left.
+func (r *Runner) Leave(ctx context.Context, id string) {
+	e := r.lock(id)
+	defer e.control.Unlock()
+	if e.run != nil {
+		e.run.leaving.Store(e.run.plan.Shared)
+	}
+	r.halt(ctx, e, nil)
+}
+
 // Drain works off, in the background and without subscribing, what this node
 // spooled for a rule that another node now runs. Open windows are closed. It does
 // nothing when called again, or with no spool; Start, Stop and Delete interrupt it.

@@ -34,8 +34,8 @@ type Source struct {
 	// Broker has the client id of the persistent session.
 	Broker Broker
 	Filter string
-	// Shared unsubscribes on the way out, so that the broker turns to the other nodes.
-	Shared bool
+	// Leaving has the source unsubscribe on the way out, so that the broker turns to the other nodes.
+	Leaving *atomic.Bool
 	// Prepare runs before each connection.
 	Prepare func(context.Context) error
 	// Subscribed runs after each, and is told whether the broker still had the session.
@@ -102,7 +102,7 @@ func (s *subscription) run(ctx context.Context) error {
 // leave ends the connection cleanly. The broker keeps whatever is not yet acknowledged.
 func (s *subscription) leave() {
 	s.closeAfter(leavingTimeout + closeTimeout)
-	if s.Shared {
+	if s.Leaving.Load() {
 		request := packets.NewControlPacket(packets.Unsubscribe).(*packets.UnsubscribePacket)
 		request.MessageID, request.Topics = 2, []string{s.Filter}
 		_ = s.write(request)

@@ -43,6 +43,7 @@ type order struct {
 	record  string       // empty when the rule was deleted
 	lease   *store.Lease // passed from order to order, so an update keeps the rule on its node
 	ran     *rule.Plan   // what it last ran under that lease
+	shared  bool         // it runs the rule beside the other nodes
 	cancel  context.CancelFunc
 	settle  func()
 	settled <-chan struct{} // closed once the rule has started or stopped, or is left to another node
@@ -123,8 +124,10 @@ func (s *Scheduler) carryOut(ctx context.Context, o *order) {
 		s.runner.Fail(o.id, err)
 	case plan == nil:
 		s.runner.Stop(context.Background(), o.id)
-	case s.node == nil || plan.Shared:
+	case s.node == nil:
 		s.report(o.id, s.runner.Start(plan))
+	case plan.Shared:
+		s.share(ctx, o, plan)
 	default:
 		s.contend(ctx, o, plan)
 		return
@@ -141,10 +144,28 @@ func (s *Scheduler) plan(id string) (*rule.Plan, error) {
 	return s.catalog.Plan(definition)
 }
 
+// share starts a shared rule, and tells the nodes that ask so until ctx ends.
+func (s *Scheduler) share(ctx context.Context, o *order, plan *rule.Plan) {
+	if err := s.runner.Start(plan); err != nil {
+		s.report(o.id, err)
+		return
+	}
+	o.release()
+	o.shared = true
+	stopAnswering := s.answer(o.id)
+	defer stopAnswering()
+	o.settle()
+	<-ctx.Done()
+}
+
+func (s *Scheduler) answer(id string) (stop func()) {
+	return s.node.AnswerStatus(id, func() any { return s.localStatus(id) })
+}
+
 // contend runs the rule whenever this node holds its lease.
 func (s *Scheduler) contend(ctx context.Context, o *order, plan *rule.Plan) {
 	if o.lease == nil {
-		s.runner.Stop(context.Background(), o.id) // it may have been shared until now
+		s.runner.Leave(context.Background(), o.id) // it may have been shared until now
 		o.lease = s.node.Bucket.Lease(o.id)
 	}
 	for ctx.Err() == nil {
@@ -171,7 +192,7 @@ func (s *Scheduler) hold(ctx context.Context, o *order, plan *rule.Plan) {
 	started := make(chan func(), 1)
 	go func() {
 		s.report(o.id, s.runner.Start(plan))
-		started <- s.node.AnswerStatus(o.id, func() any { return s.localStatus(o.id) })
+		started <- s.answer(o.id)
 		o.settle()
 	}()
 	grace := stopTimeout
@@ -241,6 +262,10 @@ func (s *Scheduler) Shutdown(ctx context.Context) {
 			o.release()
 			if o.ran != nil {
 				s.handOver(ctx, o.ran)
+			}
+			// Each node stops answering before it asks, so of those that stop together one stays subscribed.
+			if o.shared && s.node.AskStatus(ctx, o.id, new(Status)) == nil {
+				s.runner.Leave(ctx, o.id)
 			}
 		})
 	}

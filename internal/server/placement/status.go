@@ -20,7 +20,7 @@ func (s *Scheduler) Status(ctx context.Context, id string) Status {
 	if s.node == nil || local.State() == Running {
 		return local
 	}
-	if plan, err := s.plan(id); plan == nil && err == nil {
+	if plan, err := s.plan(id); err == nil && (plan == nil || plan.Shared) {
 		return local
 	}
 	var remote Status
