@@ -2,6 +2,7 @@ package rule
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -104,7 +105,33 @@ func TestMaskHidesSecretsAndUnmaskRestoresThem(t *testing.T) {
 	stored := fmt.Appendf(nil, form, "hunter2")
 	assert.JSONEq(t, fmt.Sprintf(form, mask), string(Mask(stored)))
 	assert.Contains(t, string(Mask(stored)), "9007199254740993")
-	assert.JSONEq(t, string(stored), string(Unmask(Mask(stored), stored)))
+	restored, err := Unmask(Mask(stored), stored)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(stored), string(restored))
 	changed := fmt.Appendf(nil, form, "new")
-	assert.Equal(t, changed, Unmask(changed, stored))
+	restored, err = Unmask(changed, stored)
+	require.NoError(t, err)
+	assert.Equal(t, changed, restored)
+}
+
+func TestASecretFollowsItsActionAndGoesNowhereElse(t *testing.T) {
+	mqtt := func(server, topic, password string) string {
+		return fmt.Sprintf(`{"mqtt":{"server":%q,"topic":%q,"password":%q}}`, server, topic, password)
+	}
+	rule := func(actions ...string) []byte { return []byte(`{"actions":[` + strings.Join(actions, ",") + `]}`) }
+	const rest = `{"rest":{"url":"http://c/?token=secret"}}`
+	a, b1, b2 := mqtt("a", "t", "A"), mqtt("b", "1", "B1"), mqtt("b", "2", "B2")
+	stored := rule(a, b1, b2, rest)
+
+	for _, want := range [][]byte{rule(rest, b2, b1, a), rule(b2), rule(`{"nop":{}}`, a, b1), rule(mqtt("a", "edited", "A"), a)} {
+		got, err := Unmask(Mask(want), stored)
+		require.NoError(t, err)
+		assert.JSONEq(t, string(want), string(got))
+	}
+	for _, action := range []string{mqtt("other", "t", mask), mqtt("b", "either", mask), `{"rest":{"url":"http://c/edited?token=******"}}`} {
+		_, err := Unmask(rule(action), stored)
+		require.ErrorContains(t, err, "send the real value", action)
+	}
+	_, err := Unmask([]byte(`{"server":"b","password":"******"}`), []byte(`{"server":"a","password":"A"}`))
+	require.ErrorContains(t, err, `"password" holds the mask`)
 }

@@ -108,6 +108,8 @@ func TestBrokerSettingsAreUsedExportedAndMasked(t *testing.T) {
 	described, settings := s.must("GET", "/rules/r", ""), s.must("GET", "/metadata/sources/yaml/mqtt", "")
 	assert.NotContains(t, described+settings+s.must("GET", "/rules/r/status", "")+s.logged(), password)
 	s.must("PUT", "/rules/r", described)
+	moved := strings.Replace(described, broker.URL, "tcp://127.0.0.1:1", 1)
+	assert.Equal(t, http.StatusBadRequest, s.send("PUT", "/rules/r", moved).status, "another broker is not sent this one's password")
 	s.must("PUT", "/metadata/sources/mqtt/confKeys/plant", toJSON(t, fromJSON[object](t, settings)["plant"]))
 
 	export := s.must("POST", "/data/export", `["r"]`)

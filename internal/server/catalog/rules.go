@@ -67,9 +67,10 @@ func (c *Catalog) planJSON(d store.Definitions, id string, data []byte) (*rule.P
 // and with no target must be new.
 func (c *Catalog) PutRule(ctx context.Context, target string, data []byte) (id string, err error) {
 	err = c.store.Update(ctx, func(d store.Definitions) error {
-		unmasked := data
-		if old, err := findRule(d, target); err == nil {
-			unmasked = rule.Unmask(data, []byte(old.Definition))
+		old, _ := findRule(d, target) // a new rule has no secrets yet
+		unmasked, err := rule.Unmask(data, []byte(old.Definition))
+		if err != nil {
+			return err
 		}
 		id, err = c.writeRule(d, target, unmasked)
 		return err

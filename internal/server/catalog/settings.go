@@ -26,7 +26,11 @@ func (c *Catalog) Settings(section, kind string) map[string]json.RawMessage {
 // PutSettings adds or replaces named settings. Rules read them when they start.
 func (c *Catalog) PutSettings(ctx context.Context, ref rule.SettingsRef, data []byte) error {
 	return c.store.Update(ctx, func(d store.Definitions) error {
-		return writeSettings(d, ref, rule.Unmask(data, []byte(d[store.Settings][SettingsName(ref)])))
+		unmasked, err := rule.Unmask(data, []byte(d[store.Settings][SettingsName(ref)]))
+		if err != nil {
+			return err
+		}
+		return writeSettings(d, ref, unmasked)
 	})
 }
 
