@@ -58,6 +58,23 @@ func TestNATSAnswersAsHTTPDoes(t *testing.T) {
 		micro.EndpointInfo{Name: "call", Subject: "denopool.call.>", QueueGroup: "denopool"})
 }
 
+func TestNoReplyGoesToAReservedSubject(t *testing.T) {
+	nats := testnats.Start(t)
+	conn := nats.Connect()
+	start(t, onNATS(nats.URL), func(c *Config) { c.Pool.MaxSize = 1 }).define("add", addScript)
+	replies, err := conn.SubscribeSync("*.*.reply")
+	require.NoError(t, err)
+
+	for _, subject := range []string{"denopool.call.add", "denopool.workers"} {
+		for _, to := range []string{"$KV.denopool.reply", "denopool.released.reply", "own.inbox.reply"} {
+			require.NoError(t, conn.PublishRequest(subject, to, []byte("[1,2]")))
+		}
+		first, err := replies.NextMsg(patience)
+		require.NoError(t, err)
+		assert.Equal(t, "own.inbox.reply", first.Subject)
+	}
+}
+
 func TestConflictingCreatesHaveOneWinner(t *testing.T) {
 	nats := testnats.Start(t)
 	nodes := []*testServer{start(t, onNATS(nats.URL)), start(t, onNATS(nats.URL)), start(t, onNATS(nats.URL))}

@@ -35,6 +35,9 @@ func (n *Node) sendReport(request micro.Request, report admin.Report) {
 }
 
 func (n *Node) reply(subject string, value any) error {
+	if reserved(subject) {
+		return nats.ErrBadSubject
+	}
 	body, err := json.Marshal(value)
 	if err != nil {
 		return err

@@ -71,6 +71,9 @@ func (n *Node) Serve(functions *function.Registry, report func() admin.Report) (
 
 // accept must not wait for the call: micro hands over one request at a time.
 func (s *Service) accept(request micro.Request) {
+	if reserved(request.Reply()) {
+		return
+	}
 	id, name, _ := strings.Cut(request.Subject()[len(callPrefix):], ".")
 	call := function.Request{ID: id, Func: name, ContentType: request.Headers().Get("Content-Type"), Body: request.Data()}
 	to := request.Reply()
@@ -82,6 +85,12 @@ func (s *Service) accept(request micro.Request) {
 			go s.reply(to, answer)
 		}
 	})
+}
+
+// reserved reports a subject that no reply may go to. NATS does not check a reply subject
+// against the caller's permissions, so a caller could have the node write to the bucket for it.
+func reserved(subject string) bool {
+	return strings.HasPrefix(subject, "$") || strings.HasPrefix(subject, "denopool.")
 }
 
 func (s *Service) reply(to string, answer function.Answer) {
