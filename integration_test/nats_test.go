@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -251,4 +253,22 @@ func TestNATSSharedRuleLosesNothingWhileNoNodeRunsIt(t *testing.T) {
 	broker.Publish(t, "in", natsRows(50, 100)...)
 	serveFrom(t, node.Data, "--nats", server.URL, "--broker", broker.URL)
 	assert.Equal(t, natsRows(0, 100), results.Wait(t, 100))
+}
+
+func TestNATSRuleThatCannotStartOnOneNodeMovesToAnother(t *testing.T) {
+	t.Parallel()
+	broker, server := testbroker.Start(t), testnats.Start(t)
+	results := broker.Subscribe(t, "out")
+	first := natsNodes(t, server, 1, "--broker", broker.URL)[0]
+	natsCreateRule(t, first, "SELECT v FROM s", "{}", broker.URL)
+	first.Stop(t)
+	states, err := filepath.Glob(filepath.Join(first.Data, "spool", "*", "*-r", "state.json"))
+	require.NoError(t, err)
+	require.Len(t, states, 1)
+	require.NoError(t, os.WriteFile(states[0], []byte("{"), 0o600))
+
+	serveAwaitLog(t, serveFrom(t, first.Data, "--nats", server.URL, "--broker", broker.URL), "is damaged")
+	natsNodes(t, server, 1, "--broker", broker.URL)
+	broker.Publish(t, "in", natsRows(0, 1)...)
+	assert.Equal(t, natsRows(0, 1), results.Wait(t, 1))
 }

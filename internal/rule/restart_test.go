@@ -140,6 +140,17 @@ func TestNewerOrDamagedFolderIsRefusedAndKept(t *testing.T) {
 	}
 }
 
+func TestADiskErrorAtTheStartIsRetried(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, testbroker.Start(t))
+	obstacle := filepath.Join(n.folder("r"), inputFolder)
+	require.NoError(t, writeFile(obstacle, nil))
+	require.NoError(t, n.Start(n.plan("SELECT v FROM demo", "")))
+	n.awaitMessage("the spool is down")
+	require.NoError(t, os.Remove(obstacle))
+	n.await("source_demo_0_connection_status", 1)
+}
+
 func TestAnotherNodeTakesOverAndTheFirstDrains(t *testing.T) {
 	t.Parallel()
 	const statement = "SELECT sum(v) AS v FROM demo GROUP BY COUNTWINDOW(2)"

@@ -56,7 +56,7 @@ type run struct {
 	done        chan struct{}
 }
 
-// launch starts a run. It fails if the rule's folder cannot be opened; later failures are retried.
+// launch starts a run. It fails only if the rule's state file is damaged or newer; other failures are retried.
 func (r *Runner) launch(plan *Plan, draining bool) (*run, error) {
 	log := r.config.Logger.With("rule", plan.ID)
 	current := &run{
@@ -70,7 +70,7 @@ func (r *Runner) launch(plan *Plan, draining bool) (*run, error) {
 		current.actions = append(current.actions, connector{meter.NewStage(log.With("action", planned.name)), meter.NewLink("action "+planned.name, log)})
 	}
 	opened, err := current.openStore()
-	if err != nil {
+	if errors.As(err, new(unusableState)) {
 		return nil, err
 	}
 	alive, abort := context.WithCancel(context.Background())

@@ -47,6 +47,9 @@ type outboxState struct {
 	Batch     action.Batch `json:"batch,omitzero"`
 }
 
+// unusableState is the error for a state file that no retry can read.
+type unusableState struct{ error }
+
 // readState gives an empty state for a rule that has never run.
 func readState(dir string) (state, error) {
 	path := filepath.Join(dir, stateFile)
@@ -60,9 +63,9 @@ func readState(dir string) (state, error) {
 	err = json.Unmarshal(data, &s)
 	switch {
 	case s.Format > formatVersion:
-		return state{}, fmt.Errorf("%s has format %d, and this denopool reads format %d: upgrade it", path, s.Format, formatVersion)
+		return state{}, unusableState{fmt.Errorf("%s has format %d, and this denopool reads format %d: upgrade it", path, s.Format, formatVersion)}
 	case err != nil:
-		return state{}, fmt.Errorf("%s is damaged (%w): remove it to process the whole spool again", path, err)
+		return state{}, unusableState{fmt.Errorf("%s is damaged (%w): remove it to process the whole spool again", path, err)}
 	}
 	return s, nil
 }

@@ -125,6 +125,7 @@ func (l *Lease) Release(ctx context.Context) {
 	if !l.held {
 		return
 	}
+	l.held = false
 	if _, err := l.bucket.swap(ctx, l.key(), nil, l.revision); err == nil {
 		_ = l.bucket.conn.Publish(releasedSubject+l.name, nil)
 	}

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// stopTimeout bounds stopping a leased rule, so that it ends before the lease can lapse.
-	stopTimeout = 3 * time.Second
+	// failedStartPause leaves a rule that cannot start on this node to the others.
+	failedStartPause = 5 * time.Second
 	// elsewhereTimeout is how long another node may take to start a rule whose lease it has just won.
 	elsewhereTimeout = time.Second
 	// leftoverTimeout is how long a node that shuts down waits for its last results to be delivered.
@@ -181,30 +181,45 @@ func (s *Scheduler) contend(ctx context.Context, o *order, plan *rule.Plan) {
 				plan = fresh
 			}
 		}
-		s.hold(ctx, o, plan)
+		if err := s.hold(ctx, o, plan); err != nil {
+			s.report(o.id, err)
+			o.lease.Release(context.Background())
+			o.settle()
+			select {
+			case <-ctx.Done():
+			case <-time.After(failedStartPause):
+			}
+		}
 	}
 }
 
-// hold runs the rule until ctx ends or the lease is lost.
-func (s *Scheduler) hold(ctx context.Context, o *order, plan *rule.Plan) {
+// hold runs the rule until ctx ends or the lease is lost, and fails if it cannot
+// start. It renews the lease until the rule has stopped, so a clean stop has its full time.
+func (s *Scheduler) hold(ctx context.Context, o *order, plan *rule.Plan) error {
 	s.logger.Info("holding the lease", "rule", o.id)
-	o.ran = plan
-	started := make(chan func(), 1)
-	go func() {
-		s.report(o.id, s.runner.Start(plan))
-		started <- s.answer(o.id)
-		o.settle()
-	}()
-	grace := stopTimeout
-	if err := o.lease.Keep(ctx); err != nil {
-		s.logger.Warn("stopping a rule whose lease is lost", "rule", o.id, "error", err)
-		grace = 0
+	held, letGo := context.WithCancel(context.Background())
+	var keeper sync.WaitGroup
+	defer keeper.Wait()
+	defer letGo()
+	keeper.Go(func() {
+		defer letGo()
+		if err := o.lease.Keep(held); err != nil {
+			s.logger.Warn("stopping a rule whose lease is lost", "rule", o.id, "error", err)
+		}
+	})
+	if err := s.runner.Start(plan); err != nil {
+		return err
 	}
-	stopping, cancel := context.WithTimeout(context.Background(), grace)
-	defer cancel()
-	stopAnswering := <-started
+	o.ran = plan
+	stopAnswering := s.answer(o.id)
+	o.settle()
+	select {
+	case <-ctx.Done():
+	case <-held.Done():
+	}
 	stopAnswering()
-	s.runner.Stop(stopping, o.id)
+	s.runner.Stop(held, o.id)
+	return nil
 }
 
 func (o *order) release() {
