@@ -2,8 +2,10 @@ package rule
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -54,6 +56,40 @@ func TestRetainedMessageComesOnce(t *testing.T) {
 	n.start("SELECT v FROM demo", "")
 	broker.Publish(t, "in", `{"v":2}`)
 	assert.Equal(t, numbered(1, 2), out.Wait(t, 2))
+}
+
+func TestRetainedMessagesStillQueuedAtAStopComeAfterIt(t *testing.T) {
+	t.Parallel()
+	const count = 200
+	broker := testbroker.Start(t)
+	out, n, publisher := broker.Subscribe(t, "out"), newNode(t, broker), broker.Connect(t)
+	for i := range count {
+		payload := fmt.Sprintf(`{"v":%d,"padding":%q}`, i+1, strings.Repeat("x", 4<<10))
+		testbroker.Await(t, publisher.Publish(fmt.Sprint("in/", i), 1, true, payload))
+	}
+	n.catalog["stream demo"] = `CREATE STREAM demo () WITH (DATASOURCE="in/+")`
+	roomy, small := n.config, n.config
+	small.SpoolBytes = minSpoolBytes
+	n.boot(small)
+	n.start("SELECT v FROM demo", "")
+	n.await("source_demo_0_spool_full", true)
+	n.boot(roomy)
+	n.start("SELECT v FROM demo", "")
+	assert.ElementsMatch(t, numbered(1, count), out.Wait(t, count))
+}
+
+func TestASessionLostWhileTheRuleIsStoppedIsCounted(t *testing.T) {
+	t.Parallel()
+	broker := testbroker.Start(t, "persistence false")
+	n := newNode(t, broker)
+	n.start("SELECT v FROM demo", "")
+	n.boot(n.config)
+	broker.Restart()
+	out := broker.Subscribe(t, "out")
+	n.start("SELECT v FROM demo", "")
+	assert.EqualValues(t, 1, n.Status("r").fields["source_demo_0_sessions_lost_total"])
+	broker.Publish(t, "in", `{"v":1}`)
+	assert.Equal(t, numbered(1, 1), out.Wait(t, 1))
 }
 
 func TestChangedStatementGetsTheRowsOfTheOpenWindow(t *testing.T) {

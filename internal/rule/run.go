@@ -45,7 +45,7 @@ type run struct {
 	worker, disk *meter.Link
 
 	lateRows, workerRestarts, sessionsLost, pushBacks atomic.Uint64
-	subscribed, interrupted, leaving, pushingBack     atomic.Bool
+	interrupted, leaving, pushingBack                 atomic.Bool
 	// processed is the last input record that the processor has been through.
 	processed atomic.Uint64
 	// open is the store while there is one.
@@ -168,12 +168,11 @@ func (a *attempt) receive() {
 	source := mqtt.Source{
 		Broker: a.plan.broker, Filter: a.plan.filter, Leaving: &a.leaving,
 		Spool: a.store.input, Stage: a.source.Stage, Link: a.source.link,
-		Prepare: func(ctx context.Context) error { return a.runner.sessions.settle(ctx, a.plan.broker) },
-		Subscribed: func(resumed bool) {
-			if a.subscribed.Swap(true) && !resumed {
-				a.sessionsLost.Add(1)
-				a.log.Warn("the broker has lost the rule's session, and any messages that it held")
-			}
+		Prepare:    func(ctx context.Context) error { return a.runner.sessions.settle(ctx, a.plan.broker) },
+		Subscribed: a.store.subscribed(), Record: a.store.recordSubscribed,
+		Lost: func() {
+			a.sessionsLost.Add(1)
+			a.log.Warn("the broker has lost the rule's session, and any messages that it held")
 		},
 	}
 	if err := source.Run(a.running); err != nil {

@@ -246,10 +246,10 @@ func (r *Runner) Delete(id string) error {
 	ctx, cancel = context.WithTimeout(r.closing, brokerPatience)
 	defer cancel()
 	for _, session := range stored.Sessions {
-		if err := r.sessions.end(session); err != nil {
+		if err := r.sessions.end(session.Broker); err != nil {
 			return err
 		}
-		if err := r.sessions.settle(ctx, session); err != nil {
+		if err := r.sessions.settle(ctx, session.Broker); err != nil {
 			r.config.Logger.Warn("the rule's session will be ended when its broker is back", "rule", id, "error", err.Error())
 		}
 	}

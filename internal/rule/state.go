@@ -34,8 +34,14 @@ type state struct {
 	Next       uint64         `json:"next"`
 	Checkpoint sql.Checkpoint `json:"checkpoint"`
 	Outboxes   []outboxState  `json:"outboxes"`
-	// Sessions are those that this rule has made at a broker, which deleting it must end.
-	Sessions []mqtt.Broker `json:"sessions"`
+	// Sessions are those that this rule has made at a broker, which deleting it must end. The current one is first.
+	Sessions []sessionState `json:"sessions"`
+}
+
+type sessionState struct {
+	mqtt.Broker
+	// Subscribed says that the broker has confirmed the subscription, at this QoS.
+	Subscribed bool `json:"subscribed,omitempty"`
 }
 
 type outboxState struct {

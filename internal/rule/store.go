@@ -14,7 +14,6 @@ import (
 
 	"github.com/denopool/denopool/internal/rule/action"
 	"github.com/denopool/denopool/internal/rule/meter"
-	"github.com/denopool/denopool/internal/rule/mqtt"
 	"github.com/denopool/denopool/internal/rule/spool"
 	"github.com/denopool/denopool/internal/sql"
 )
@@ -135,18 +134,33 @@ func (s *store) fitSessions(r *run) error {
 		return nil
 	}
 	current := r.plan.broker
-	kept := []mqtt.Broker{current}
+	kept := []sessionState{{Broker: current}}
 	for _, session := range s.state.Sessions {
-		if session.ClientID != current.ClientID {
-			if err := r.runner.sessions.end(session); err != nil {
+		switch {
+		case session.ClientID != current.ClientID:
+			if err := r.runner.sessions.end(session.Broker); err != nil {
 				return err
 			}
-		} else if session.Server != current.Server {
+		case session.Server != current.Server:
 			kept = append(kept, session)
+		default:
+			kept[0].Subscribed = session.Subscribed && session.QoS == current.QoS
 		}
 	}
 	s.state.Sessions = kept
 	return nil
+}
+
+func (s *store) subscribed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.Sessions[0].Subscribed
+}
+
+func (s *store) recordSubscribed(subscribed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.state.Sessions[0].Subscribed = subscribed
 }
 
 // progress is a point from which the processor can start again.
@@ -182,7 +196,7 @@ func (s *store) mark(next uint64, checkpoint sql.Checkpoint, writers []*action.W
 func (s *store) save() error {
 	s.mu.Lock()
 	state := s.state
-	state.Outboxes = slices.Clone(state.Outboxes)
+	state.Outboxes, state.Sessions = slices.Clone(state.Outboxes), slices.Clone(state.Sessions)
 	s.mu.Unlock()
 
 	err := s.input.Sync()

@@ -27,6 +27,9 @@ const (
 
 var errDisconnected = errors.New("disconnected")
 
+// greetingError is a failure to connect after the broker may have read our CONNECT.
+type greetingError struct{ error }
+
 // connection is one network connection to a broker. One goroutine reads it, and any may write.
 type connection struct {
 	conn   net.Conn
@@ -61,7 +64,7 @@ func connect(ctx context.Context, broker Broker, persistent bool) (*connection, 
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = c.close(context.Cause(ctx)) })()
 	if err := c.greet(connectPacket(broker, address.User, persistent)); err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", address.Host, c.close(err))
+		return nil, greetingError{fmt.Errorf("connect to %s: %w", address.Host, c.close(err))}
 	}
 	go c.ping()
 	return c, nil

@@ -2,8 +2,10 @@ package mqtt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,8 +40,11 @@ type Source struct {
 	Leaving *atomic.Bool
 	// Prepare runs before each connection.
 	Prepare func(context.Context) error
-	// Subscribed runs after each, and is told whether the broker still had the session.
-	Subscribed func(resumed bool)
+	// Subscribed says that the broker has confirmed the subscription in this session. Record is told each change.
+	Subscribed bool
+	Record     func(subscribed bool)
+	// Lost runs when the broker no longer has a session that was subscribed.
+	Lost func()
 
 	Spool *spool.Spool
 	Stage *meter.Stage
@@ -53,8 +58,18 @@ func (s *Source) Run(ctx context.Context) (spoolErr error) {
 			return err
 		}
 		c, err := connect(ctx, s.Broker, true)
+		if errors.As(err, new(greetingError)) {
+			s.record(false) // the broker may have begun an empty session, which would pass for the old one
+		}
 		if err != nil {
 			return err
+		}
+		if !c.resumed {
+			// MQTT 3.1 does not say whether a session was resumed.
+			if s.Subscribed && s.Broker.ProtocolVersion != "3.1" {
+				s.Lost()
+			}
+			s.record(false)
 		}
 		if spoolErr = (&subscription{Source: s, connection: c}).run(ctx); spoolErr != nil {
 			return nil
@@ -62,6 +77,11 @@ func (s *Source) Run(ctx context.Context) (spoolErr error) {
 		return context.Cause(c.alive)
 	})
 	return spoolErr
+}
+
+func (s *Source) record(subscribed bool) {
+	s.Subscribed = subscribed
+	s.Record(subscribed)
 }
 
 // subscription is a Source on one connection.
@@ -83,9 +103,14 @@ type subscription struct {
 // run receives until the connection is closed, and returns the spool's error, if any.
 func (s *subscription) run(ctx context.Context) error {
 	defer func() { _ = s.close(errDisconnected) }()
-	request := packets.NewControlPacket(packets.Subscribe).(*packets.SubscribePacket)
-	request.MessageID, request.Topics, request.Qoss = 1, []string{s.Filter}, []byte{byte(s.Broker.QoS)}
-	_ = s.write(request) // a failure closes the connection
+	// Subscribing again would repeat the retained messages. A shared subscription gets none, and may have been left.
+	if s.Subscribed && !strings.HasPrefix(s.Filter, "$share/") {
+		s.Link.Up()
+	} else {
+		request := packets.NewControlPacket(packets.Subscribe).(*packets.SubscribePacket)
+		request.MessageID, request.Topics, request.Qoss = 1, []string{s.Filter}, []byte{byte(s.Broker.QoS)}
+		_ = s.write(request) // a failure closes the connection
+	}
 	defer context.AfterFunc(ctx, s.leave)()
 
 	for s.alive.Err() == nil {
@@ -140,7 +165,7 @@ func (s *subscription) readBurst() {
 				_ = s.close(fmt.Errorf("the broker refused the subscription to %q", s.Filter))
 				return
 			}
-			s.Subscribed(s.resumed)
+			s.record(true)
 			s.Link.Up()
 		}
 		if s.reader.Buffered() == 0 {
@@ -165,8 +190,7 @@ func (s *subscription) store(room bool) error {
 		default:
 			s.replies = append(s.replies, reply(packets.Pubrec, message.MessageID))
 		}
-		// Subscribing again repeats retained messages, which a resumed session has had.
-		if repeated := message.Retain && s.resumed && !message.Dup; room && !repeated {
+		if room {
 			s.accept(message)
 		}
 	}
