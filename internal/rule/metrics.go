@@ -16,7 +16,7 @@ var ruleMetrics = []metric[*run]{
 	newMetric("healthy", "1 while the rule's source, spool, worker and actions all work.", func(r *run) float64 { return number(r.problems() == "") }),
 	newMetric("late_rows_total", "Rows dropped for being older than the watermark.", func(r *run) float64 { return float64(r.lateRows.Load()) }),
 	newMetric("worker_restarts_total", "Times that the rule's scripts lost their globals.", func(r *run) float64 { return float64(r.workerRestarts.Load()) }),
-	newMetric("sessions_lost_total", "Reconnections at which the broker had lost the session.", func(r *run) float64 { return float64(r.sessionsLost.Load()) }),
+	newMetric("sessions_lost_total", "Sessions that the broker lost or an update ended, with any messages that they held.", func(r *run) float64 { return float64(r.sessionsLost.Load()) }),
 }
 
 // stageMetrics also have the label stage: source, statement, or an action's name.

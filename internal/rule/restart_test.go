@@ -117,6 +117,7 @@ func TestChangedStreamLeavesTheOldOneBehind(t *testing.T) {
 	broker.Publish(t, "other/a", `{"v":3}`)
 	assert.Equal(t, numbered(3, 3), out.Wait(t, 1))
 	assert.Contains(t, n.Status("r").fields["source_other_0_last_exception"], "dropped 1 messages")
+	assert.EqualValues(t, 1, n.Status("r").fields["source_other_0_sessions_lost_total"])
 	n.awaitSessionsEnded()
 	assert.False(t, broker.HasSession(t, old))
 }
@@ -221,4 +222,14 @@ func TestSharedRuleSplitsRowsAndALeavingNodeHoldsNone(t *testing.T) {
 	first.Leave(t.Context(), "r")
 	broker.Publish(t, "in", numbered(101, 200)...)
 	assert.ElementsMatch(t, numbered(1, 200), out.Wait(t, 200))
+}
+
+func TestANodeEndsItsSessionOfARuleThatIsNoLongerShared(t *testing.T) {
+	t.Parallel()
+	broker := testbroker.Start(t)
+	n := newNode(t, broker)
+	n.start("SELECT v FROM demo", `"shared":true`)
+	require.NoError(t, n.Drain(n.plan("SELECT v FROM demo", "")))
+	n.awaitSessionsEnded()
+	assert.False(t, broker.HasSession(t, n.plan("SELECT v FROM demo", `"shared":true`).broker.ClientID))
 }

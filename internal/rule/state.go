@@ -42,6 +42,8 @@ type sessionState struct {
 	mqtt.Broker
 	// Subscribed says that the broker has confirmed the subscription, at this QoS.
 	Subscribed bool `json:"subscribed,omitempty"`
+	// Shared says that the session is this node's alone.
+	Shared bool `json:"shared,omitempty"`
 }
 
 type outboxState struct {

@@ -66,11 +66,16 @@ func (r *run) openStore() (_ *store, err error) {
 		box.confirmed.Store(min(max(stored.Confirmed, box.First()-1), box.Last()))
 		s.outboxes = append(s.outboxes, box)
 	}
-	if err := s.fitSessions(r); err != nil {
+	ended, err := s.fitSessions(r)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.save(); err != nil {
 		return nil, err
+	}
+	for _, session := range ended {
+		r.sessionsLost.Add(1)
+		r.log.Warn("the rule's topic, clientid or option shared has changed, which ends its old session and any messages that it held", "client", session.ClientID)
 	}
 	for _, orphan := range orphans {
 		r.log.Info("an action was removed, and with it any results that it had not delivered", "kind", orphan.Kind)
@@ -126,29 +131,31 @@ func (s *store) fitOutboxes(actions []plannedAction) []outboxState {
 	return free
 }
 
-// fitSessions records the session that the source is about to make, and ends
-// those of other topics. One with the same id at another address stays until
-// the rule is deleted, since that may be the same broker by another name.
-func (s *store) fitSessions(r *run) error {
-	if r.draining {
-		return nil
-	}
+// fitSessions records the session that the source is about to make, and ends and
+// returns those of other client ids. One with the same id at another address stays
+// until the rule is deleted, since that may be the same broker by another name.
+// A draining run ends only this node's own sessions: another node may be using the others.
+func (s *store) fitSessions(r *run) (ended []sessionState, err error) {
 	current := r.plan.broker
-	kept := []sessionState{{Broker: current}}
+	var kept []sessionState
+	if !r.draining {
+		kept = append(kept, sessionState{Broker: current, Shared: r.plan.Shared})
+	}
 	for _, session := range s.state.Sessions {
 		switch {
-		case session.ClientID != current.ClientID:
+		case session.ClientID != current.ClientID && (!r.draining || session.Shared):
 			if err := r.runner.sessions.end(session.Broker); err != nil {
-				return err
+				return nil, err
 			}
-		case session.Server != current.Server:
+			ended = append(ended, session)
+		case r.draining || session.Server != current.Server:
 			kept = append(kept, session)
 		default:
 			kept[0].Subscribed = session.Subscribed && session.QoS == current.QoS
 		}
 	}
 	s.state.Sessions = kept
-	return nil
+	return ended, nil
 }
 
 func (s *store) subscribed() bool {
