@@ -163,6 +163,17 @@ func TestDeleteLeavesNothingEvenWithTheBrokerDown(t *testing.T) {
 	assert.False(t, broker.HasSession(t, session))
 }
 
+func TestDeleteLeavesNothingEvenIfNoFileCanBeWritten(t *testing.T) {
+	t.Parallel()
+	broker := testbroker.Start(t)
+	n := newNode(t, broker)
+	n.start("SELECT v FROM demo", "")
+	require.NoError(t, writeFile(n.sessions.dir, nil))
+	require.NoError(t, n.Delete("r"))
+	assert.NoDirExists(t, n.folder("r"))
+	assert.False(t, broker.HasSession(t, n.plan("SELECT v FROM demo", "").broker.ClientID))
+}
+
 func TestNewerOrDamagedFolderIsRefusedAndKept(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, testbroker.Start(t))

@@ -243,17 +243,25 @@ func (r *Runner) Delete(id string) error {
 	if err != nil {
 		r.config.Logger.Warn("cannot tell which broker session to end", "rule", id, "error", err.Error())
 	}
+	// The spools go first, since noting a session to end takes room on a disk that may be full.
+	// What cannot be removed here fails again below.
+	_ = os.RemoveAll(filepath.Join(r.folder(id), inputFolder))
+	for _, box := range stored.Outboxes {
+		_ = os.RemoveAll(filepath.Join(r.folder(id), box.Folder))
+	}
 	ctx, cancel = context.WithTimeout(r.closing, brokerPatience)
 	defer cancel()
+	var failure error
 	for _, session := range stored.Sessions {
 		if err := r.sessions.end(session.Broker); err != nil {
-			return err
-		}
-		if err := r.sessions.settle(ctx, session.Broker); err != nil {
+			if mqtt.EndSession(ctx, session.Broker) != nil {
+				failure = fmt.Errorf("the session %s stays at its broker: %w", session.ClientID, err)
+			}
+		} else if err := r.sessions.settle(ctx, session.Broker); err != nil {
 			r.config.Logger.Warn("the rule's session will be ended when its broker is back", "rule", id, "error", err.Error())
 		}
 	}
-	return os.RemoveAll(r.folder(id))
+	return errors.Join(failure, os.RemoveAll(r.folder(id)))
 }
 
 // Prune deletes every rule, running or only on disk, that keep does not report.
