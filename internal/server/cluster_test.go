@@ -112,6 +112,28 @@ func TestASingleNodesDataMovesIntoACluster(t *testing.T) {
 	assert.Contains(t, got.body, "payload limit")
 }
 
+func TestANodeKeepsTheClusterIDAndItsSpoolsWhenNATSLosesItsData(t *testing.T) {
+	nats := testnats.Start(t)
+	first := start(t, onNATS(nats.URL))
+	first.must("POST", "/streams", toJSON(t, object{"sql": `CREATE STREAM s () WITH (DATASOURCE="in")`}))
+	first.must("POST", "/rules", `{"id":"r","sql":"SELECT v FROM s","actions":[{"nop":{}}]}`)
+	first.stop()
+	sameFolder := func(c *Config) { c.Data = first.config.Data }
+	spools := func(pattern string) []string {
+		found, err := filepath.Glob(filepath.Join(first.config.Data, "spool", pattern))
+		require.NoError(t, err)
+		return found
+	}
+
+	start(t, onNATS(testnats.Start(t).URL), sameFolder).stop()
+	assert.Len(t, spools("*"), 1)
+	assert.Len(t, spools("*/*-r"), 1)
+
+	other := testnats.Start(t)
+	start(t, onNATS(other.URL))
+	assert.Contains(t, start(t, onNATS(other.URL), sameFolder).logged(), "another cluster id")
+}
+
 func TestANodeWaitsForNATSAndIsNotReadyUntilThen(t *testing.T) {
 	nats := testnats.Start(t)
 	nats.Stop()

@@ -5,16 +5,20 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/natefinch/atomic"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/denopool/denopool/internal/rule"
@@ -135,7 +139,22 @@ func (s *server) joinCluster(ctx context.Context) error {
 		return err
 	}
 	s.onClose(s.node.Leave)
-	return s.useStore(store.OpenJetStream(ctx, s.node.Bucket, s.logger))
+	return s.openBucket(ctx)
+}
+
+// openBucket opens the cluster's store. Its id names the MQTT sessions and the
+// spools, so the data folder keeps a copy for when NATS loses its data.
+func (s *server) openBucket(ctx context.Context) error {
+	path := filepath.Join(s.config.Data, "cluster-id")
+	content, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	known := strings.TrimSpace(string(content))
+	if err := s.useStore(store.OpenJetStream(ctx, s.node.Bucket, known, s.logger)); err != nil || s.store.ID() == known {
+		return err
+	}
+	return atomic.WriteFile(path, strings.NewReader(s.store.ID()))
 }
 
 // startWork starts the pool, runs what the store holds, and opens the routes.
@@ -156,7 +175,7 @@ func (s *server) startWork(ctx context.Context) error {
 		return err
 	}
 	stored := s.store.Current()[store.Rule]
-	if err := runner.Prune(func(id string) bool { return stored[id] != "" }); err != nil {
+	if err := runner.Prune(func(id string) bool { return stored[id] != "" || s.store.Blank() }); err != nil {
 		s.logger.Warn("cannot remove all that deleted rules left behind", "error", err)
 	}
 	health := admin.New(workers, admin.Options{Collectors: []prometheus.Collector{runner}})

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -48,8 +49,9 @@ type jetStreamStore struct {
 }
 
 // OpenJetStream reads the definitions in the bucket, and follows the changes
-// that other nodes make until it is closed.
-func OpenJetStream(ctx context.Context, bucket *Bucket, logger hclog.Logger) (Store, error) {
+// that other nodes make until it is closed. A bucket with no id is given
+// knownID, the one that this node last saw, or a new one if that is empty.
+func OpenJetStream(ctx context.Context, bucket *Bucket, knownID string, logger hclog.Logger) (Store, error) {
 	s := &jetStreamStore{view: newView(), bucket: bucket, logger: logger}
 	wake := make(chan struct{}, 1)
 	notices, err := bucket.conn.Subscribe(changedSubject, func(*nats.Msg) { signal(wake) })
@@ -57,7 +59,8 @@ func OpenJetStream(ctx context.Context, bucket *Bucket, logger hclog.Logger) (St
 		return nil, unavailable(err)
 	}
 	if err = s.catchUp(ctx); err == nil {
-		s.id, err = s.agreeOnID(ctx, randomID())
+		s.blank = s.revision == 0
+		s.id, err = s.agreeOnID(ctx, knownID)
 	}
 	if err != nil {
 		_ = notices.Unsubscribe()
@@ -74,12 +77,17 @@ func OpenJetStream(ctx context.Context, bucket *Bucket, logger hclog.Logger) (St
 	return s, nil
 }
 
-// agreeOnID returns the bucket's id, which becomes proposed if it has none.
-func (s *jetStreamStore) agreeOnID(ctx context.Context, proposed string) (string, error) {
+// agreeOnID returns the bucket's id, after giving it one if it has none.
+func (s *jetStreamStore) agreeOnID(ctx context.Context, known string) (string, error) {
+	proposed := cmp.Or(known, randomID())
 	if _, err := s.bucket.swap(ctx, idKey, []byte(proposed), 0); !errors.Is(err, errConflict) {
 		return proposed, err
 	}
 	id, _, err := s.bucket.latest(ctx, idKey)
+	if err == nil && known != "" && string(id) != known {
+		s.logger.Error("the bucket has another cluster id than this node had: MQTT sessions and spools of the old id are not used by nodes that start from now on",
+			"old", known, "new", string(id))
+	}
 	return string(id), err
 }
 

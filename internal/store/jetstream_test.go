@@ -19,7 +19,7 @@ func openBucket(t *testing.T, server *testnats.Server) *Bucket {
 }
 
 func openNode(t *testing.T, server *testnats.Server) Store {
-	s, err := OpenJetStream(t.Context(), openBucket(t, server), hclog.NewNullLogger())
+	s, err := OpenJetStream(t.Context(), openBucket(t, server), "", hclog.NewNullLogger())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	return s
@@ -55,7 +55,7 @@ func TestANewerBucketIsRefused(t *testing.T) {
 	_, err := bucket.kv.PutString(t.Context(), indexKey, `{"format":2,"keys":"of another shape"}`)
 	require.NoError(t, err)
 
-	_, err = OpenJetStream(t.Context(), bucket, hclog.NewNullLogger())
+	_, err = OpenJetStream(t.Context(), bucket, "", hclog.NewNullLogger())
 	require.ErrorContains(t, err, "newer denopool")
 }
 

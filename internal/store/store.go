@@ -42,6 +42,9 @@ type Definitions map[Kind]map[string]string
 type Store interface {
 	// ID is random, chosen when the store was made, and the same on every node.
 	ID() string
+	// Blank reports that the store had no list of definitions when it was opened,
+	// not even an empty one. It may have lost it, so what it lacks was not deleted.
+	Blank() bool
 	// Current returns the latest definitions known to this node, without I/O.
 	// The caller must not modify them.
 	Current() Definitions
@@ -92,6 +95,7 @@ func (d Definitions) changesSince(old Definitions) []change {
 // view is the in-memory copy from which both stores serve reads.
 type view struct {
 	id      string
+	blank   bool
 	current atomic.Pointer[Definitions]
 	changed chan struct{}
 }
@@ -104,6 +108,7 @@ func newView() *view {
 }
 
 func (v *view) ID() string               { return v.id }
+func (v *view) Blank() bool              { return v.blank }
 func (v *view) Current() Definitions     { return *v.current.Load() }
 func (v *view) Changed() <-chan struct{} { return v.changed }
 
