@@ -66,12 +66,13 @@ type call struct {
 	queuedAt       supervisor.Instant
 	attempts       int // workers that died before they began it
 
-	answered atomic.Bool
-	done     chan struct{}
-	onAnswer func() // in place of done
-	result   []byte
-	stream   *stream
-	err      *RuntimeError
+	callerLeft atomic.Bool // without waiting for the answer
+	answered   atomic.Bool
+	done       chan struct{}
+	onAnswer   func() // in place of done
+	result     []byte
+	stream     *stream
+	err        *RuntimeError
 }
 
 // maxKeptBytes bounds the buffers that are reused.
@@ -113,6 +114,7 @@ func (c *call) wait() error {
 	case <-c.done:
 		return c.err.asError()
 	case <-c.ctx.Done():
+		c.callerLeft.Store(true)
 		c.fn.pool.abandon(c)
 		return c.label(canceled(c.ctx))
 	}

@@ -68,8 +68,7 @@ func (w *worker) deliver(c *call, level, text string) {
 	if w.run.loading {
 		line.Func = ""
 	}
-	// A cancelled call has returned, and its caller expects no more lines.
-	if c.fn.console == nil || c.ctx.Err() != nil {
+	if c.fn.console == nil || c.callerLeft.Load() {
 		logLevel := hclog.LevelFromString(level)
 		if logLevel == hclog.NoLevel {
 			logLevel = hclog.Info

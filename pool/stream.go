@@ -131,6 +131,7 @@ func (s *stream) consume(take func(encoded []byte) bool) error {
 
 // leave stops the stream, and waits for that if it is quick.
 func (s *stream) leave() {
+	defer s.call.callerLeft.Store(true)
 	go s.stop()
 	select {
 	case <-s.call.done:
