@@ -272,3 +272,19 @@ func TestNATSRuleThatCannotStartOnOneNodeMovesToAnother(t *testing.T) {
 	broker.Publish(t, "in", natsRows(0, 1)...)
 	assert.Equal(t, natsRows(0, 1), results.Wait(t, 1))
 }
+
+func TestNATSLeasedRuleFinishesASlowCallAsItStops(t *testing.T) {
+	t.Parallel()
+	broker, server := testbroker.Start(t), testnats.Start(t)
+	results := broker.Subscribe(t, "out")
+	node := natsNodes(t, server, 1, "--broker", broker.URL)[0]
+	serveDefine(t, node, "slow", "function slow(v) { log('begun'); return new Promise((r) => setTimeout(r, 4000, v)) }")
+	natsCreateRule(t, node, "SELECT slow(v) AS v FROM s", "{}", broker.URL)
+	broker.Publish(t, "in", natsRows(0, 1)...)
+	serveAwaitLog(t, node, "begun")
+
+	node.Stop(t)
+	node = serveFrom(t, node.Data, "--nats", server.URL, "--broker", broker.URL)
+	assert.Equal(t, natsRows(0, 1), results.Wait(t, 1))
+	assert.NotContains(t, node.Log.String(), "begun", "the call is not made again")
+}

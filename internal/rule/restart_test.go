@@ -2,12 +2,13 @@ package rule
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
+	paho "github.com/eclipse/paho.mqtt.golang"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -63,17 +64,19 @@ func TestRetainedMessagesStillQueuedAtAStopComeAfterIt(t *testing.T) {
 	const count = 200
 	broker := testbroker.Start(t)
 	out, n, publisher := broker.Subscribe(t, "out"), newNode(t, broker), broker.Connect(t)
-	for i := range count {
-		payload := fmt.Sprintf(`{"v":%d,"padding":%q}`, i+1, strings.Repeat("x", 4<<10))
+	for i, payload := range numbered(1, count) {
 		testbroker.Await(t, publisher.Publish(fmt.Sprint("in/", i), 1, true, payload))
 	}
 	n.catalog["stream demo"] = `CREATE STREAM demo () WITH (DATASOURCE="in/+")`
-	roomy, small := n.config, n.config
-	small.SpoolBytes = minSpoolBytes
-	n.boot(small)
-	n.start("SELECT v FROM demo", "")
-	n.await("source_demo_0_spool_full", true)
-	n.boot(roomy)
+	// This stands for a run that subscribed and was stopped before it had acknowledged anything.
+	session := n.plan("SELECT v FROM demo", "").broker
+	earlier := broker.Connect(t, func(o *paho.ClientOptions) { o.SetClientID(session.ClientID).SetAutoAckDisabled(true) })
+	testbroker.Await(t, earlier.Subscribe("in/+", 1, func(paho.Client, paho.Message) {}))
+	earlier.Disconnect(1000)
+	recorded, err := json.Marshal(state{Format: formatVersion, Sessions: []sessionState{{Broker: session, Subscribed: true}}})
+	require.NoError(t, err)
+	require.NoError(t, writeFile(filepath.Join(n.folder("r"), stateFile), recorded))
+
 	n.start("SELECT v FROM demo", "")
 	assert.ElementsMatch(t, numbered(1, count), out.Wait(t, count))
 }
