@@ -11,7 +11,7 @@ import (
 
 var server = suite{
 	name: "server", about: "denopool serve over HTTP with 64 connections, start-up, and the cost of statistics",
-	rounds: 3, duration: 500 * time.Millisecond,
+	rounds: 7, duration: 500 * time.Millisecond,
 	rows: func() []row {
 		var rows []row
 		for _, w := range []*workload{named("add"), named("transform")} {
