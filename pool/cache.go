@@ -111,11 +111,7 @@ func (w *worker) useCache(frame protocol.Frame) error {
 	case protocol.KindCacheDelete:
 		reply.Payload, _ = protocol.Marshal(w.pool.cache.delete(key)) // A bool always encodes.
 	default:
-		var ttl time.Duration
-		if request.TTLMillis > 0 {
-			ttl = max(1, time.Duration(min(request.TTLMillis, 1e12)*float64(time.Millisecond)))
-		}
-		if err := w.pool.cache.set(key, bytes.Clone(request.Value), ttl); err != nil {
+		if err := w.pool.cache.set(key, bytes.Clone(request.Value), durationOf(request.TTLMillis)); err != nil {
 			reply = failedReply(err.Error())
 		}
 	}

@@ -39,7 +39,7 @@ func Start[T any](ctx context.Context, fn Func, args ...any) *Pending[T] {
 
 // Ready reports whether Wait would return at once.
 func (p *Pending[T]) Ready() bool {
-	return p.call == nil || p.call.answered.Load() || p.call.ctx.Err() != nil
+	return p.call == nil || len(p.call.done) > 0 || p.call.ctx.Err() != nil
 }
 
 // Wait returns the outcome of the call.
@@ -67,7 +67,6 @@ type call struct {
 	attempts       int // workers that died before they began it
 
 	callerLeft atomic.Bool // without waiting for the answer
-	answered   atomic.Bool
 	done       chan struct{}
 	onAnswer   func() // in place of done
 	result     []byte
@@ -166,7 +165,6 @@ func (c *call) answer() {
 		c.onAnswer()
 		return
 	}
-	c.answered.Store(true)
 	c.done <- struct{}{}
 }
 

@@ -196,7 +196,7 @@ func (w *worker) mourn() {
 		r.doom, err = causeClosed, (*reason)()
 	}
 	if err == nil && (exit.OutOfMemory || exit.Aborted && r.current.memoryUsed > w.pool.config.MemoryLimit/2) {
-		r.doom, err = causeMemory, failf(KindMemory, "the worker ran out of memory: its limit is %d MiB", w.pool.config.MemoryLimit>>20)
+		r.doom, err = causeMemory, outOfMemory(w.pool.config.MemoryLimit)
 	} else {
 		w.flushStray(c)
 	}

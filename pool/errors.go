@@ -114,6 +114,10 @@ func canceled(ctx context.Context) *RuntimeError {
 	return &RuntimeError{Kind: KindCanceled, Message: cause.Error(), wrapped: errors.Join(ctx.Err(), cause)}
 }
 
+func outOfMemory(limit int64) *RuntimeError {
+	return failf(KindMemory, "the worker ran out of memory: its limit is %d MiB", limit>>20)
+}
+
 func errClosed() *RuntimeError { return failf(KindClosed, "the pool is closed") }
 
 // asError keeps a nil *RuntimeError from becoming an error that is not nil.

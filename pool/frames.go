@@ -117,7 +117,7 @@ func (w *worker) takeResult(c *call, frame protocol.Frame) error {
 		err = failf(KindLoad, "the top level left work running that cannot be cancelled, such as an open MessagePort")
 	}
 	if err != nil && err.Kind == KindMemory {
-		err.Message = fmt.Sprintf("the worker ran out of memory: its limit is %d MiB (%s)", w.pool.config.MemoryLimit>>20, err.Message)
+		err.Message = outOfMemory(w.pool.config.MemoryLimit).Message + " (" + err.Message + ")"
 	}
 	if r.loading && err == nil {
 		if w.noteLoaded(c); c.trial == nil {
@@ -128,13 +128,17 @@ func (w *worker) takeResult(c *call, frame protocol.Frame) error {
 	if err == nil {
 		c.result = append(c.result[:0], frame.Payload...)
 	}
-	var ran time.Duration
-	if frame.Millis > 0 { // and so not NaN
-		ran = time.Duration(min(frame.Millis, 1e12) * float64(time.Millisecond))
-	}
-	w.conclude(err, ran)
+	w.conclude(err, durationOf(frame.Millis))
 	r.open = r.open && !spent
 	return nil
+}
+
+// durationOf converts a worker's milliseconds, which may be anything. Only a positive number gives more than 0.
+func durationOf(millis float64) time.Duration {
+	if millis > 0 { // and so not NaN
+		return max(1, time.Duration(min(millis, 1e12)*float64(time.Millisecond)))
+	}
+	return 0
 }
 
 func spentCause(c *call, err *RuntimeError) string {
