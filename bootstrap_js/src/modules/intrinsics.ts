@@ -3,6 +3,8 @@
 import { internals } from "../loop.ts";
 import { uncurry } from "../primordials.ts";
 
+export { stringSlice as slice } from "../primordials.ts";
+
 export const mainGlobal = globalThis;
 export const { create, getOwnPropertyNames, hasOwn, isExtensible, keys, setPrototypeOf } = Object;
 export const { apply, defineProperty, deleteProperty, getOwnPropertyDescriptor, getPrototypeOf, ownKeys } = Reflect;
@@ -11,7 +13,6 @@ export const { isArray } = Array;
 export const { isView } = ArrayBuffer;
 export const MainError = Error;
 export const exec = uncurry(RegExp.prototype.exec);
-export const slice = uncurry(String.prototype.slice);
 export const indexOf = uncurry(String.prototype.indexOf);
 export const lastIndexOf = uncurry(String.prototype.lastIndexOf);
 export const functionText = uncurry(Function.prototype.toString);

@@ -1,4 +1,5 @@
 // The built-ins that the codec uses, taken before any script can patch them.
+import { internals } from "../loop.ts";
 import { bufferOf, uncurry } from "../primordials.ts";
 
 export { apply, bytesSet, defineProperty, mapGet, mapSet, stringSlice } from "../primordials.ts";
@@ -22,8 +23,7 @@ interface Core {
   encodeBinaryString(bytes: Uint8Array): string;
 }
 
-const internals = Deno as unknown as { internal: symbol } & Record<symbol, { core: Core }>;
-export const core: Core = { ...internals[internals.internal].core };
+export const core: Core = { ...internals.core as unknown as Core };
 
 function getter<Result>(prototype: object, name: PropertyKey): (self: object) => Result {
   return uncurry(Object.getOwnPropertyDescriptor(prototype, name)!.get!);
