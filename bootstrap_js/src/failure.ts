@@ -1,9 +1,9 @@
 // Describes what a script threw, as protocol.Failure.
 
 import { isNativeError } from "./loop.ts";
-import { CompileError, locate } from "./modules/mod.ts";
+import { CompileError } from "./modules/mod.ts";
 import { Error, keys, String, stringIncludes, stringSlice } from "./primordials.ts";
-import { stackOf } from "./trace.ts";
+import { locateAgain, stackOf } from "./trace.ts";
 import { encode, Output, ValueError } from "./values/mod.ts";
 
 export interface Failure {
@@ -38,9 +38,6 @@ const ALLOCATION_FAILURES = [
 
 const { inspect } = Deno;
 
-let lastStack = "";
-let located: ReturnType<typeof locate> = { stack: "" };
-
 /** Never throws, whatever getters and proxies the thrown value has. */
 export function describe(thrown: unknown, causes = 0): Failure {
   try {
@@ -73,8 +70,7 @@ function describeUnguarded(thrown: unknown, causes: number): Failure {
     return failure;
   }
   if (typeof stack === "string") {
-    // A function that fails mostly fails the same way again.
-    if (stack !== lastStack) located = locate(text(lastStack = stack));
+    const located = locateAgain(text(stack));
     failure.stack = located.stack;
     setPlace(failure, located);
   }

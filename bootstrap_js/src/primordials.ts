@@ -23,6 +23,7 @@ export const mapForEach: <K, V>(map: Map<K, V>, visit: (value: V, key: K) => voi
 export const promiseThen: <T>(promise: Promise<T>, done: (value: T) => void, fail: (error: unknown) => void) => void =
   uncurry(Promise.prototype.then);
 export const stringSlice = uncurry(String.prototype.slice);
+export const stringIndexOf = uncurry(String.prototype.indexOf);
 export const stringIncludes = uncurry(String.prototype.includes);
 export const bytesSet = uncurry(Uint8Array.prototype.set);
 export const bytesCopyWithin = uncurry(Uint8Array.prototype.copyWithin);

@@ -1,36 +1,53 @@
-// Reads an error's stack without paying for frames that are not the script's. Deno takes 7 µs to format each.
+// Reads an error's stack with V8's own formatter, which takes a tenth of the time of Deno's.
+//
+// V8 formats a stack when it is first read, and hands that job to Deno unless it is already formatting another. So the
+// stack is read from within the formatting of a decoy that has no frames.
 
-import { getOwnPropertyDescriptor, stringSlice } from "./primordials.ts";
+import { locate } from "./modules/mod.ts";
+import { Error, stringIndexOf, stringSlice } from "./primordials.ts";
 
-interface CallSite {
-  getScriptNameOrSourceURL(): string | null;
-  toString(): string;
-}
+const { captureStackTrace } = Error;
 
-const { getPrototypeOf } = Object;
-const { deleteProperty, set } = Reflect;
+let wanted: Partial<Error> | undefined;
 
-function format({ name, message }: Error, sites: CallSite[]): string {
-  let text = message === "" ? `${name}` : `${name}: ${message}`;
-  for (let i = 0; i < sites.length; i++) {
-    // Deno's own scripts and the bootstrap are named ext:.
-    const script = sites[i].getScriptNameOrSourceURL();
-    if (script && stringSlice(script, 0, 4) !== "ext:") text += "\n    at " + sites[i].toString();
+class Decoy {
+  declare stack: string;
+
+  get message(): string {
+    try {
+      void wanted!.stack;
+    } catch {
+      // It throws again where a script's getter is expected to.
+    }
+    return "";
   }
-  return text;
 }
 
-/** V8 formats a stack when it is first read, through the hook on the Error class of the error's realm. */
+/** No frame is kept below a function that is not running. */
+function notRunning(): void {}
+
 export function stackOf(error: Partial<Error>): unknown {
-  let base;
-  for (let owner = getPrototypeOf(error), depth = 0; owner && depth < 10; owner = getPrototypeOf(owner), depth++) {
-    const type = getOwnPropertyDescriptor(owner, "constructor")?.value;
-    if (type?.name === "Error") base = type;
+  const type: unknown = error.constructor;
+  // A script that formats stacks itself is left to it.
+  if (typeof type === "function" && !("prepareStackTrace" in type || "prepareStackTrace" in Error)) {
+    const decoy = new Decoy();
+    captureStackTrace(decoy, notRunning);
+    wanted = error;
+    void decoy.stack;
+    wanted = undefined;
   }
-  if (!base || "prepareStackTrace" in base || !set(base, "prepareStackTrace", format)) return error.stack;
-  try {
-    return error.stack;
-  } finally {
-    deleteProperty(base, "prepareStackTrace");
-  }
+  return error.stack;
+}
+
+let lastFrames = "";
+let lastLocated = locate("");
+
+/** Like locate, but quick for an error from the same place as the last, whatever its message. */
+export function locateAgain(stack: string): ReturnType<typeof locate> {
+  const start = stringIndexOf(stack, "\n    at ");
+  if (start < 0) return locate(stack);
+  const frames = stringSlice(stack, start);
+  if (frames !== lastFrames) lastLocated = locate(lastFrames = frames);
+  const { file, line, column } = lastLocated;
+  return { stack: stringSlice(stack, 0, start) + lastLocated.stack, file, line, column };
 }

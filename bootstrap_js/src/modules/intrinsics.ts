@@ -1,7 +1,7 @@
 // Built-ins captured before any script runs: the first script shares our realm and may replace them.
 
 import { internals } from "../loop.ts";
-import { uncurry } from "../primordials.ts";
+import { stringIndexOf, uncurry } from "../primordials.ts";
 
 export { stringSlice as slice } from "../primordials.ts";
 
@@ -13,7 +13,7 @@ export const { isArray } = Array;
 export const { isView } = ArrayBuffer;
 export const MainError = Error;
 export const exec = uncurry(RegExp.prototype.exec);
-export const indexOf = uncurry(String.prototype.indexOf);
+export const indexOf = stringIndexOf;
 export const lastIndexOf = uncurry(String.prototype.lastIndexOf);
 export const functionText = uncurry(Function.prototype.toString);
 

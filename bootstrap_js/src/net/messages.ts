@@ -1,6 +1,6 @@
 // What the scripts' isolate and the gateway say to each other. Messages are tuples, which clone fastest.
 
-import { stringSlice, uncurry } from "../primordials.ts";
+import { stringIndexOf, stringSlice } from "../primordials.ts";
 
 /** The gateway's first message. The rules are netpolicy.Rules. */
 export interface Settings {
@@ -57,8 +57,6 @@ export type BodyMessage =
 export type ToGateway = RequestMessage | BodyMessage | [say: Say.Cancel, id: number];
 export type FromGateway = ResponseMessage | BodyMessage | FailureMessage;
 
-export const indexOf = uncurry(String.prototype.indexOf);
-
 export function headerLines(headers: Headers): HeaderLines {
   let lines = "";
   headers.forEach((value, name) => lines += `${name}\n${value}\n`);
@@ -67,8 +65,8 @@ export function headerLines(headers: Headers): HeaderLines {
 
 export function appendHeaderLines(headers: Headers, lines: HeaderLines): Headers {
   for (let name = 0; name < lines.length;) {
-    const value = indexOf(lines, "\n", name) + 1;
-    const end = indexOf(lines, "\n", value);
+    const value = stringIndexOf(lines, "\n", name) + 1;
+    const end = stringIndexOf(lines, "\n", value);
     if (end < 0) throw new TypeError("malformed header lines");
     headers.append(stringSlice(lines, name, value - 1), stringSlice(lines, value, end));
     name = end + 1;

@@ -1,7 +1,7 @@
 // The Response that fetch gives. Its constructor cannot set a URL, a type or immutable headers, so a subclass does.
 
-import { stringSlice } from "../primordials.ts";
-import { appendHeaderLines, indexOf, type ResponseMessage } from "./messages.ts";
+import { stringIndexOf, stringSlice } from "../primordials.ts";
+import { appendHeaderLines, type ResponseMessage } from "./messages.ts";
 
 export type CreateResponse = (body: BodyInit | null, url: string, head: ResponseMessage) => Response;
 
@@ -35,7 +35,7 @@ export function responseFactory(): CreateResponse {
       return "basic";
     }
     override get url(): string {
-      return this.#head[2] ?? stringSlice(this.#url, 0, indexOf(this.#url + "#", "#"));
+      return this.#head[2] ?? stringSlice(this.#url, 0, stringIndexOf(this.#url + "#", "#"));
     }
     override get redirected(): boolean {
       return this.#head[2] !== null;
