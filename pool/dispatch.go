@@ -103,12 +103,12 @@ func (p *Pool) take(w *worker, from *rotation) {
 	if !supervisor.ExactDeadlines {
 		most = 1
 	}
-	var cost time.Duration
 	bytes := 0
 	for q := from.current; q != nil && len(run.calls) < most; q = from.current {
 		c := q.first
 		aheadOK := c.target.cost() > 0 && c.target.quick() && c.trial == nil && w.loaded[c.target.module]
-		cost, bytes = cost+c.target.cost(), bytes+len(c.args)
+		cost := run.cost + c.target.cost()
+		bytes += len(c.args)
 		if len(run.calls) > 0 && (!aheadOK || cost > maxRunCost || bytes > maxRunBytes) {
 			return
 		}
@@ -120,7 +120,7 @@ func (p *Pool) take(w *worker, from *rotation) {
 			go c.refuse(canceled(c.ctx))
 			continue
 		}
-		if run.calls = append(run.calls, c); !aheadOK {
+		if run.calls, run.cost = append(run.calls, c), cost; !aheadOK {
 			return
 		}
 	}

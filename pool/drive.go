@@ -12,8 +12,6 @@ const (
 	// pollInterval is how often the driver of a slow call looks at its context. A
 	// cancelled call that ends within it costs no process.
 	pollInterval = 10 * time.Millisecond
-	// spinLimit is how long a lone driver polls for an answer, which it then gets without being woken.
-	spinLimit = 50 * time.Microsecond
 	// usualLoad is how long a load counts as quick work, for which more workers would be no help.
 	usualLoad = 100 * time.Millisecond
 	// maxAttempts bounds the workers that may die on a call before it has begun.
@@ -28,8 +26,9 @@ const (
 // others to another worker.
 type runState struct {
 	calls   []*call
-	quick   bool // it counts among its lane's quick runs
-	loading bool // the module of its one call goes first
+	cost    time.Duration // how long they should take
+	quick   bool          // it counts among its lane's quick runs
+	loading bool          // the module of its one call goes first
 
 	sent    int // calls written; more than len(calls) once some are taken back
 	firstID uint32
@@ -94,7 +93,7 @@ func (w *worker) drive(onCaller bool) {
 func (w *worker) receive(onCaller bool) step {
 	r := &w.run
 	for r.open {
-		frame, err := w.process.Read(r.wakeAt, w.spin())
+		frame, err := w.process.Read(r.wakeAt, w.patience())
 		switch {
 		case err == nil:
 			if next := w.handle(frame); next != stepDone {
@@ -111,18 +110,6 @@ func (w *worker) receive(onCaller bool) step {
 		}
 	}
 	return stepDone
-}
-
-// spin is worth it only when an answer is near, and a core is free for the worker.
-func (w *worker) spin() time.Duration {
-	r := &w.run
-	if r.sent > 1 || w.pool.cores < 2 || w.pool.busy.Load() > 1 {
-		return 0
-	}
-	if r.current.conversing || r.quick && r.calls[0].target.cost() < spinLimit {
-		return spinLimit
-	}
-	return 0
 }
 
 // takeStock runs when wakeAt has passed and all that the worker wrote before then has been handled.

@@ -27,6 +27,7 @@ type callState struct {
 	stray        []byte
 	conversing   bool // the worker and the host are taking quick turns
 	streaming    bool
+	credit       int // items that the stream may yet send
 	host         *hostSession
 	asked        hostCall // if its session is set, it is yet to be made
 }
@@ -79,13 +80,16 @@ func (w *worker) interpret(frame protocol.Frame) (step, error) {
 	case kind == protocol.KindUncaught:
 		w.takeUncaught(frame)
 	case kind == protocol.KindHostCall:
+		w.noteRequest()
 		return stepAsked, w.noteHostCall(c, frame)
 	case kind == protocol.KindCacheGet || kind == protocol.KindCacheSet || kind == protocol.KindCacheDelete:
+		w.noteRequest()
 		return stepDone, w.useCache(frame)
 	case kind == protocol.KindOpened && c.mode&protocol.ModeStream != 0 && !r.loading && !r.current.streaming:
 		return stepOpened, nil
 	case kind == protocol.KindItem && r.current.streaming:
 		r.item = frame
+		r.current.credit--
 		return stepItem, nil
 	default:
 		return stepDone, fmt.Errorf("%w: an unexpected frame of kind %d", protocol.ErrViolation, kind)

@@ -63,7 +63,7 @@ func (w *worker) collect() bool {
 	w.frames = w.frames[:0]
 	for err == nil {
 		var frame protocol.Frame
-		frame, err = w.process.Read(deadline, 0)
+		frame, err = w.process.Read(deadline, supervisor.Patience{})
 		if err == nil && frame.Kind != protocol.KindStray && !w.isOwedSkip(frame) {
 			return frame.Kind == protocol.KindResult
 		}

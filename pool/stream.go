@@ -159,6 +159,7 @@ func (s *stream) restartClock() {
 
 func (s *stream) pull(items int) {
 	s.paused = false
+	s.worker.run.current.credit = items
 	s.worker.run.current.conversing = true
 	s.worker.run.current.consoleBytes = 0
 	s.worker.tell(protocol.Frame{Kind: protocol.KindPull, ID: uint32(items)})

@@ -38,6 +38,7 @@ type worker struct {
 	nextID      uint32
 	owesSkip    bool // it will say that it skipped calls which were already taken back
 	heardAt     supervisor.Instant
+	noDozeUntil supervisor.Instant
 	frames      []byte
 	entries     []protocol.Call
 }

@@ -102,7 +102,8 @@ func reap(cmd *exec.Cmd, exited chan<- struct{}) {
 
 func arguments(options Options) []string {
 	megabytes := options.MemoryLimit >> 20
-	v8 := fmt.Sprintf("--v8-flags=--max-old-space-size=%d,--max-semi-space-size=%d,--expose-gc-as=denopoolCollect",
+	// A young generation this small is collected sooner than other threads can be woken to help.
+	v8 := fmt.Sprintf("--v8-flags=--max-old-space-size=%d,--max-semi-space-size=%d,--no-parallel-scavenge,--expose-gc-as=denopoolCollect",
 		megabytes, semiSpaceMegabytes(options.MemoryLimit))
 	return slices.Concat(
 		[]string{"run", "--no-prompt", "--no-config", "--no-lock", "--no-npm", "--no-remote", "--no-code-cache", "--quiet", v8},
@@ -148,9 +149,9 @@ func (p *Process) handshake(options Options) error {
 
 	deadline := Now().Add(startTimeout)
 	_ = p.Write(greeting, deadline) // A process that did not take it explains itself below.
-	frame, err := p.Read(deadline, 0)
+	frame, err := p.Read(deadline, Patience{})
 	for err == nil && frame.Kind == protocol.KindStray {
-		frame, err = p.Read(deadline, 0)
+		frame, err = p.Read(deadline, Patience{})
 	}
 	switch {
 	case errors.Is(err, ErrDeadline):

@@ -6,7 +6,11 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // ExactDeadlines reports whether Read keeps its promise about deadlines on this system.
@@ -14,7 +18,17 @@ const ExactDeadlines = true
 
 // pipes are the host's ends. Each is first tried without blocking, because
 // setting a deadline costs as much as the system call.
-type pipes struct{ in, out end }
+type pipes struct {
+	in, out end
+	// Go's poller is woken by every write to a file that it knows, even if nobody is
+	// waiting. So it knows only this duplicate of out, which a doze closes.
+	watched  atomic.Pointer[os.File]
+	alarm    *alarm
+	lastRead int
+}
+
+// nearlyFull is how much a read brings from a worker that would fill its pipe during a doze.
+const nearlyFull = 32 << 10
 
 type end struct {
 	file *os.File
@@ -31,12 +45,28 @@ func newPipes() (p *pipes, childIn, childOut *os.File, err error) {
 	if childIn, p.in.file, err = os.Pipe(); err != nil {
 		return nil, nil, nil, err
 	}
-	if p.out.file, childOut, err = os.Pipe(); err != nil {
+	if p.out.file, childOut, err = unwatchedPipe(); err != nil {
 		return nil, nil, nil, errors.Join(err, childIn.Close(), p.in.file.Close())
 	}
 	p.in.use(syscall.Write)
 	p.out.use(syscall.Read)
+	p.alarm = newAlarm()
 	return p, childIn, childOut, nil
+}
+
+// unwatchedPipe is os.Pipe, except that Go's poller does not know the end that reads.
+func unwatchedPipe() (r, w *os.File, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	var fds [2]int
+	if err := syscall.Pipe(fds[:]); err != nil {
+		return nil, nil, os.NewSyscallError("pipe", err)
+	}
+	syscall.CloseOnExec(fds[0])
+	syscall.CloseOnExec(fds[1])
+	r, w = os.NewFile(uintptr(fds[0]), "stdout"), os.NewFile(uintptr(fds[1]), "stdout")
+	_ = syscall.SetNonblock(fds[0], true) // It fails only for a closed file.
+	return r, w, nil
 }
 
 func (e *end) use(transfer func(fd int, buffer []byte) (int, error)) {
@@ -80,19 +110,66 @@ func (p *pipes) write(data []byte, deadline Instant) error {
 }
 
 // read returns 0 if nothing came by the deadline.
-func (p *pipes) read(buffer []byte, now, spinUntil, deadline Instant) (int, error) {
+func (p *pipes) read(buffer []byte, now, deadline Instant, patience Patience) (n int, err error) {
+	doze := min(patience.Doze, deadline.Sub(now))
+	if doze > 0 && p.alarm != nil && p.lastRead < nearlyFull {
+		if n, err = p.out.try(buffer); n == 0 && err == nil {
+			p.unwatch()
+			p.alarm.sleep(doze)
+			n, err = p.out.try(buffer)
+		}
+	}
+	if n == 0 && err == nil {
+		n, err = p.await(buffer, now, now.Add(patience.Spin), deadline)
+	}
+	p.lastRead = n
+	return n, err
+}
+
+func (p *pipes) await(buffer []byte, now, spinUntil, deadline Instant) (int, error) {
 	for now < spinUntil || now >= deadline {
 		if n, err := p.out.try(buffer); n > 0 || err != nil || now >= deadline {
 			return n, err
 		}
 		now = Now()
 	}
-	_ = p.out.file.SetReadDeadline(deadline.time())
-	n, err := p.out.file.Read(buffer)
+	watched, err := p.watch()
+	if err != nil { // The host is out of file descriptors, which is no reason to fail a call.
+		time.Sleep(min(time.Millisecond, deadline.Sub(now)))
+		return p.out.try(buffer)
+	}
+	_ = watched.SetReadDeadline(deadline.time())
+	n, err := watched.Read(buffer)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return p.out.try(buffer)
 	}
 	return n, err
 }
 
-func (p *pipes) close() { _, _ = p.in.file.Close(), p.out.file.Close() }
+func (p *pipes) watch() (watched *os.File, err error) {
+	if watched = p.watched.Load(); watched != nil {
+		return watched, nil
+	}
+	closed := p.out.raw.Control(func(fd uintptr) {
+		var duplicate int
+		if duplicate, err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			watched = os.NewFile(uintptr(duplicate), "stdout")
+			p.watched.Store(watched)
+		}
+	})
+	return watched, errors.Join(closed, err)
+}
+
+func (p *pipes) unwatch() {
+	if watched := p.watched.Swap(nil); watched != nil {
+		_ = watched.Close()
+	}
+}
+
+func (p *pipes) close() {
+	_, _ = p.in.file.Close(), p.out.file.Close()
+	p.unwatch()
+	if p.alarm != nil {
+		p.alarm.close()
+	}
+}

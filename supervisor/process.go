@@ -41,10 +41,18 @@ func (p *Process) Write(frames []byte, deadline Instant) error {
 	return p.pipes.write(frames, deadline)
 }
 
+// Patience is how Read waits if no frame is at hand. The zero value sleeps until one comes.
+type Patience struct {
+	// Doze is how long to let frames gather first, without being woken by each.
+	Doze time.Duration
+	// Spin is how long to poll before it sleeps.
+	Spin time.Duration
+}
+
 // Read returns the next frame, whose payload is valid until the next Read. It
 // fails with ErrDeadline only after it has returned every frame that was
-// written before the deadline. For up to spin it polls instead of sleeping.
-func (p *Process) Read(deadline Instant, spin time.Duration) (protocol.Frame, error) {
+// written before the deadline.
+func (p *Process) Read(deadline Instant, patience Patience) (protocol.Frame, error) {
 	for {
 		frame, ok, err := p.scanner.Next()
 		if ok {
@@ -57,7 +65,8 @@ func (p *Process) Read(deadline Instant, spin time.Duration) (protocol.Frame, er
 			return protocol.Frame{}, ErrDeadline
 		}
 		room, before := p.scanner.Room(), Now()
-		n, err := p.pipes.read(room, before, before.Add(spin), deadline)
+		n, err := p.pipes.read(room, before, deadline, patience)
+		patience.Doze = 0
 		if err != nil {
 			return protocol.Frame{}, err
 		}

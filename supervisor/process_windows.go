@@ -43,7 +43,7 @@ func (p *pipes) write(data []byte, deadline Instant) error {
 	return err
 }
 
-func (p *pipes) read(buffer []byte, _, _, deadline Instant) (int, error) {
+func (p *pipes) read(buffer []byte, _, deadline Instant, _ Patience) (int, error) {
 	_ = p.out.SetReadDeadline(deadline.time())
 	n, err := p.out.Read(buffer)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
