@@ -63,6 +63,13 @@ var smallNumbers = func() (boxed [256]any) {
 	return boxed
 }()
 
+func boxNumber(number float64) any {
+	if small := uint8(number); small != 0 && float64(small) == number {
+		return smallNumbers[small]
+	}
+	return number
+}
+
 // value decodes the value that starts with t into the type that suits it.
 func (d *decoder) value(t token, depth int) (any, *failure) {
 	switch t {
@@ -71,10 +78,7 @@ func (d *decoder) value(t token, depth int) (any, *failure) {
 	case boolToken:
 		return d.number != 0, nil
 	case numberToken:
-		if small := uint8(d.number); small != 0 && float64(small) == d.number {
-			return smallNumbers[small], nil
-		}
-		return d.number, nil
+		return boxNumber(d.number), nil
 	case stringToken:
 		return d.text(), nil
 	case bytesToken:
@@ -101,7 +105,9 @@ func (d *decoder) list(depth int) (items []any, f *failure) {
 	}
 	items = make([]any, d.count)
 	for i := range items {
-		if items[i], f = d.value(d.next(), depth+1); f != nil {
+		if number, ok := d.nextNumber(); ok {
+			items[i] = boxNumber(number)
+		} else if items[i], f = d.value(d.next(), depth+1); f != nil {
 			return nil, f.atIndex(i)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"reflect"
 	"strconv"
 	"time"
+
+	"github.com/denopool/denopool/internal/jsonnumber"
 )
 
 // reflected decodes the value that starts with t into v, which is addressable.
@@ -118,7 +120,9 @@ func (d *decoder) mismatch(t token, info *typeInfo) *failure {
 	case boolToken:
 		what = strconv.FormatBool(d.number != 0)
 	case numberToken:
-		what = "the number " + string(appendNumber(nil, d.number))
+		if what = fmt.Sprint("the number ", d.number); isFinite(d.number) {
+			what = "the number " + string(jsonnumber.Append(nil, d.number))
+		}
 	case bigIntToken:
 		what = "the BigInt " + clip(string(d.appendDigits(nil)), maxKeyRunes)
 	case arrayToken:

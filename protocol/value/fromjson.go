@@ -210,21 +210,11 @@ func (s *jsonScanner) member(depth int) *failure {
 	return nil
 }
 
-// needsEscape marks the bytes that cannot stand for themselves in a JSON string.
-var needsEscape = func() (table [256]bool) {
-	for c := range table {
-		table[c] = c < ' ' || c == '"' || c == '\\'
-	}
-	return table
-}()
-
 func (s *jsonScanner) string() *failure {
 	text, start, escaped := s.text, s.pos, false
 	i := start + 1
 	for {
-		for i < len(text) && !needsEscape[text[i]] {
-			i++
-		}
+		i += plainLength(text[i:])
 		if i < len(text) && text[i] == '"' {
 			break
 		}

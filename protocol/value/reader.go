@@ -62,25 +62,43 @@ func (r *reader) next() token {
 		return badToken
 	}
 	code := r.data[r.pos]
+	if code&^maxFixStr == codeFixStr {
+		r.pos++
+		return r.take(stringToken, int(code&maxFixStr))
+	}
+	var isNumber bool
+	if r.number, isNumber = r.nextNumber(); isNumber {
+		return numberToken
+	}
 	r.pos++
 	switch {
-	case code&^maxFixStr == codeFixStr:
-		return r.take(stringToken, int(code&maxFixStr))
-	case int8(code) >= minFixInt:
-		r.number = float64(int8(code))
-		return numberToken
+	case code == codeMap32: // what a worker writes for any object
+		return r.declare(objectToken, r.length(4))
 	case code&^maxFixCount == codeFixMap:
 		return r.declare(objectToken, int(code&maxFixCount))
 	case code&^maxFixCount == codeFixArray:
 		return r.declare(arrayToken, int(code&maxFixCount))
-	case code == codeDouble:
-		if r.take(numberToken, 8) == badToken {
-			return badToken
-		}
-		r.number = math.Float64frombits(binary.BigEndian.Uint64(r.data[r.start:]))
-		return numberToken
 	}
 	return r.nextSized(code)
+}
+
+// nextNumber is next for a loop that expects numbers. It leaves any other token where it is.
+func (r *reader) nextNumber() (float64, bool) {
+	switch rest := r.data[r.pos:]; {
+	case len(rest) > 0 && int8(rest[0]) >= minFixInt:
+		r.pos++
+		return float64(int8(rest[0])), true
+	case len(rest) > 8 && rest[0] == codeDouble:
+		r.pos += 9
+		return math.Float64frombits(binary.BigEndian.Uint64(rest[1:])), true
+	case len(rest) > 2 && rest[0] == codeInt16:
+		r.pos += 3
+		return float64(int16(binary.BigEndian.Uint16(rest[1:]))), true
+	case len(rest) > 4 && rest[0] == codeInt32:
+		r.pos += 5
+		return float64(int32(binary.BigEndian.Uint32(rest[1:]))), true
+	}
+	return 0, false
 }
 
 func (r *reader) nextSized(code byte) token {
@@ -90,16 +108,6 @@ func (r *reader) nextSized(code byte) token {
 	case codeFalse, codeTrue:
 		r.number = float64(code - codeFalse)
 		return boolToken
-	case codeInt16, codeInt32:
-		if r.take(numberToken, 2<<(code-codeInt16)) == badToken {
-			return badToken
-		}
-		if code == codeInt16 {
-			r.number = float64(int16(binary.BigEndian.Uint16(r.payload())))
-		} else {
-			r.number = float64(int32(binary.BigEndian.Uint32(r.payload())))
-		}
-		return numberToken
 	case codeInt64, codeUint64:
 		r.intCode = code
 		return r.take(bigIntToken, 8)
@@ -109,8 +117,8 @@ func (r *reader) nextSized(code byte) token {
 		return r.take(bytesToken, r.length(2<<(code-codeBin16)))
 	case codeArray16, codeArray32:
 		return r.declare(arrayToken, r.length(2<<(code-codeArray16)))
-	case codeMap16, codeMap32:
-		return r.declare(objectToken, r.length(2<<(code-codeMap16)))
+	case codeMap16:
+		return r.declare(objectToken, r.length(2))
 	case codeExt8, codeExt16, codeExt32:
 		return r.extension(r.length(1 << (code - codeExt8)))
 	}

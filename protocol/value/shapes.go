@@ -2,6 +2,7 @@ package value
 
 import (
 	"strings"
+	"sync/atomic"
 )
 
 const (
@@ -22,13 +23,15 @@ type shape struct {
 	definition []byte // an extNewShape; nil if the keys are to be sent as a plain map's
 }
 
+var lastShape atomic.Int64
+
 func newShape(keys []string) *shape {
 	s := &shape{keys: make([]string, len(keys))}
 	for i, key := range keys {
 		s.keys[i] = strings.Clone(key) // a key may be a slice of a huge string
 	}
 	if fitsShape(keys) {
-		s.definition = appendExtension(nil, extNewShape, appendKeys(nil, keys))
+		s.definition = appendExtension(nil, extNewShape, appendKeys(appendDouble(nil, float64(lastShape.Add(1))), keys))
 	}
 	return s
 }

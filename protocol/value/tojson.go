@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf8"
+
+	"github.com/denopool/denopool/internal/jsonnumber"
 )
 
 // jsonSize guesses how long so many bytes of msgpack are as JSON.
@@ -20,10 +22,7 @@ func (r *reader) appendJSON(dst []byte, t token, depth int) ([]byte, *failure) {
 	case stringToken:
 		return appendQuoted(dst, r.payload()), nil
 	case numberToken:
-		if isFinite(r.number) {
-			return appendNumber(dst, r.number), nil
-		}
-		return append(dst, "null"...), nil
+		return jsonnumber.Append(dst, r.number), nil
 	case nullToken:
 		return append(dst, "null"...), nil
 	case boolToken:
@@ -51,7 +50,9 @@ func (r *reader) appendArray(dst []byte, depth int) (_ []byte, f *failure) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if dst, f = r.appendJSON(dst, r.next(), depth+1); f != nil {
+		if number, ok := r.nextNumber(); ok {
+			dst = jsonnumber.Append(dst, number)
+		} else if dst, f = r.appendJSON(dst, r.next(), depth+1); f != nil {
 			return nil, f.atIndex(i)
 		}
 	}
@@ -90,50 +91,30 @@ var escapes = func() (table [utf8.RuneSelf]string) {
 
 func appendQuoted(dst, text []byte) []byte {
 	dst = append(slices.Grow(dst, len(text)+2), '"')
-	start, seen, copied := len(dst), byte(0), 0
-	for i, c := range text {
-		seen |= c
-		if needsEscape[c] {
-			dst = append(append(dst, text[copied:i]...), escapes[c]...)
-			copied = i + 1
+	// Most keys and values are a few ASCII letters, for which any call costs more than this loop.
+	const short = 24
+	if len(text) <= short {
+		n, room := 0, dst[len(dst):len(dst)+len(text)]
+		for ; n < len(text) && isPlainASCII[text[n]]; n++ {
+			room[n] = text[n]
+		}
+		if n == len(text) {
+			return append(dst[:len(dst)+n], '"')
 		}
 	}
-	dst = append(dst, text[copied:]...)
-	if seen >= utf8.RuneSelf && !utf8.Valid(text) {
-		dst = append(dst[:start], wellFormed(string(dst[start:]))...)
+	if !utf8.Valid(text) {
+		text = []byte(wellFormed(string(text)))
 	}
-	return append(dst, '"')
+	for {
+		n := plainLength(text)
+		if dst = append(dst, text[:n]...); n == len(text) {
+			return append(dst, '"')
+		}
+		dst, text = append(dst, escapes[text[n]]...), text[n+1:]
+	}
 }
 
 func isFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }
-
-// appendNumber writes a number as JavaScript does.
-func appendNumber(dst []byte, f float64) []byte {
-	size := math.Abs(f)
-	if size < maxExactInteger && float64(int64(f)) == f {
-		return strconv.AppendInt(dst, int64(f), 10)
-	}
-	// Most fractions are readings or prices. A decimal of up to 15 digits that reads back as f is its shortest form.
-	const scale = 1e6
-	if scaled := uint64(size*scale + 0.5); size < 1e9 && float64(scaled)/scale == size {
-		if f < 0 {
-			dst = append(dst, '-')
-		}
-		dst = append(strconv.AppendUint(dst, scaled/scale, 10), '.')
-		for rest := uint32(scaled % scale); rest > 0; rest = rest % (scale / 10) * 10 {
-			dst = append(dst, '0'+byte(rest/(scale/10)))
-		}
-		return dst
-	}
-	if 1e-6 <= size && size < 1e21 {
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
-	}
-	dst = strconv.AppendFloat(dst, f, 'e', -1, 64)
-	if n := len(dst); isFinite(f) && string(dst[n-4:n-1]) == "e-0" {
-		return append(dst[:n-2], dst[n-1])
-	}
-	return dst
-}
 
 // appendISODate writes what Date.prototype.toISOString does.
 func appendISODate(dst []byte, t time.Time) []byte {

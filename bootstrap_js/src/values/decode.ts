@@ -51,6 +51,10 @@ let sentCount = 0;
 
 let knownShapes = new Map<string, Shape>();
 let knownShapeBytes = 0;
+// The shapes that came lately, by serial number, which is found without reading their keys.
+const recentSlots = 64;
+const recentSerials = new Float64Array(recentSlots);
+const recentShapes = bareArray<Shape>();
 
 /** Reads the value in input[start:stop], making its objects in `target`. The result does not refer to `input`. */
 export function decode(input: Uint8Array, start: number, stop: number, target: Realm): unknown {
@@ -284,11 +288,26 @@ function readMap(count: number): object {
   return object;
 }
 
-/** Reads the keys of a shape, and returns the number by which the rest of this value refers to it. */
+/** Reads a shape, and returns the number by which the rest of this value refers to it. */
 function readNewShape(count: number): number {
   pos++;
   const size = readUint16();
-  const start = ++pos;
+  const stop = ++pos + size;
+  pos++;
+  const serial = readDouble();
+  const slot = serial & (recentSlots - 1);
+  if (recentSerials[slot] !== serial) {
+    recentShapes[slot] = readKeys(count, stop - pos);
+    recentSerials[slot] = serial;
+  }
+  pos = stop;
+  sentShapes[sentCount] = recentShapes[slot];
+  return sentCount++;
+}
+
+/** Go may number the same keys anew at any time, and they keep the builder that they have earned. */
+function readKeys(count: number, size: number): Shape {
+  const start = pos;
   const definition = readASCII(size);
   let shape: Shape | undefined = mapGet(knownShapes, definition);
   if (shape === undefined) {
@@ -301,8 +320,7 @@ function readNewShape(count: number): number {
     }
     mapSet(knownShapes, definition, shape);
   }
-  sentShapes[sentCount] = shape;
-  return sentCount++;
+  return shape;
 }
 
 function readShaped(id: number): object {

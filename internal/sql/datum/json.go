@@ -8,10 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
+
+	"github.com/denopool/denopool/internal/jsonnumber"
 )
 
 // ParseJSON reads one JSON value. Numbers become float64.
@@ -83,11 +86,7 @@ func writeJSON(w *jx.Writer, value any) {
 	case int64:
 		w.Int64(v)
 	case float64:
-		if whole := int64(v); float64(whole) == v && whole < 1<<53 && whole > -1<<53 {
-			w.Int64(whole)
-		} else {
-			w.Float64(v)
-		}
+		w.Buf = jsonnumber.Append(w.Buf, v)
 	case *big.Int:
 		w.Buf = v.Append(w.Buf, 10)
 	case string:
@@ -129,18 +128,14 @@ func writeArray[Element any](w *jx.Writer, array []Element) {
 	w.ArrEnd()
 }
 
+type member struct {
+	key   string
+	value any
+}
+
 func writeObject(w *jx.Writer, object map[string]any) {
-	type member struct {
-		key   string
-		value any
-	}
-	members := make([]member, 0, 8)
-	for key, value := range object {
-		members = append(members, member{key, value})
-	}
-	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.key, b.key) })
 	w.ObjStart()
-	for i, m := range members {
+	for i, m := range appendSorted(make([]member, 0, narrow), object) {
 		if i > 0 {
 			w.Comma()
 		}
@@ -149,6 +144,46 @@ func writeObject(w *jx.Writer, object map[string]any) {
 		writeJSON(w, m.value)
 	}
 	w.ObjEnd()
+}
+
+const (
+	narrow       = 16
+	maxKeptBytes = 64 << 10
+)
+
+// wideKeys holds, by their number, the sorted keys of recent wide objects. The next
+// is likely to have the same, and looking them up is quicker than sorting them again.
+var wideKeys [16]atomic.Pointer[[]string]
+
+func appendSorted(members []member, object map[string]any) []member {
+	members = slices.Grow(members, len(object))
+	recent := &wideKeys[len(object)%len(wideKeys)]
+	if keys := recent.Load(); keys != nil && len(*keys) == len(object) {
+		for _, key := range *keys {
+			value, found := object[key]
+			if !found {
+				break
+			}
+			members = append(members, member{key, value})
+		}
+		if len(members) == len(object) {
+			return members
+		}
+		members = members[:0]
+	}
+	size := 0
+	for key, value := range object {
+		members, size = append(members, member{key, value}), size+len(key)
+	}
+	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.key, b.key) })
+	if len(members) > narrow && size <= maxKeptBytes {
+		keys := make([]string, len(members))
+		for i, m := range members {
+			keys[i] = strings.Clone(m.key) // a key may be a slice of a huge string
+		}
+		recent.Store(&keys)
+	}
+	return members
 }
 
 // Cause strips the trail of callbacks from a decoder's error.
