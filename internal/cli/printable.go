@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -27,6 +28,9 @@ func printableLines(text string) string {
 }
 
 func escapeControls(text, kept string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, isTerminalControl) {
+		return text
+	}
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, r := range text {

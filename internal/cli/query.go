@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -64,6 +63,7 @@ exit code is 1.`,
 
 func (f *queryFlags) run(cmd *cobra.Command, statement string) error {
 	ctx, screen := cmd.Context(), newScreen(cmd.OutOrStdout(), cmd.ErrOrStderr())
+	defer screen.stderr.Close()
 	config, err := f.pool.config(screen.stderr)
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (f *queryFlags) run(cmd *cobra.Command, statement string) error {
 	if err != nil {
 		return withStatementLine(err, statement)
 	}
-	caller, err := library.open(ctx, plan.CallSites(), screen.stderr)
+	caller, err := library.open(ctx, plan.CallSites(), screen.printConsole)
 	if err != nil {
 		return err
 	}
@@ -168,7 +168,7 @@ func openLibrary(ctx context.Context, config pool.Config, files []string) (*scri
 	return library, nil
 }
 
-func (l *scriptLibrary) open(ctx context.Context, sites []string, console io.Writer) (*poolcall.Caller, error) {
+func (l *scriptLibrary) open(ctx context.Context, sites []string, console func(pool.ConsoleLine)) (*poolcall.Caller, error) {
 	var scripts []poolcall.Script
 	for _, name := range sites {
 		modules := l.functions[name]
@@ -177,9 +177,7 @@ func (l *scriptLibrary) open(ctx context.Context, sites []string, console io.Wri
 		}
 		scripts = append(scripts, poolcall.Script{Module: modules[0], Func: name})
 	}
-	return poolcall.Open(ctx, l.pool, scripts, pool.WithConsole(func(line pool.ConsoleLine) {
-		fmt.Fprintln(console, printableLines(line.Text))
-	}))
+	return poolcall.Open(ctx, l.pool, scripts, pool.WithConsole(console))
 }
 
 func (l *scriptLibrary) close() {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -61,14 +60,13 @@ func (f *runFlags) run(cmd *cobra.Command, path, name string, texts []string) er
 		return err
 	}
 	screen := newScreen(cmd.OutOrStdout(), cmd.ErrOrStderr())
+	defer screen.stderr.Close()
 	p, module, err := f.pool.openScript(cmd.Context(), path, screen.stderr)
 	if err != nil {
 		return err
 	}
 	defer p.Close()
-	fn := p.Func(module, name, pool.WithConsole(func(line pool.ConsoleLine) {
-		fmt.Fprintln(screen.stderr, printableLines(line.Text))
-	}))
+	fn := p.Func(module, name, pool.WithConsole(screen.printConsole))
 	if f.each {
 		return runEach(cmd.Context(), jsonl.Job{Func: fn, Spread: f.spread}, cmd.InOrStdin(), screen)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/denopool/denopool/internal/gather"
 	"github.com/denopool/denopool/internal/rule"
 	"github.com/denopool/denopool/internal/server"
 )
@@ -47,7 +48,9 @@ token. SIGTERM finishes the calls under way, then exits.`,
   denopool serve --nats nats://127.0.0.1:4222`,
 		Args: namedArgs(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := flags.config(cmd.ErrOrStderr())
+			log := gather.NewWriter(cmd.ErrOrStderr())
+			defer log.Close()
+			config, err := flags.config(log)
 			if err != nil {
 				return err
 			}

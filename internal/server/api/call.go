@@ -4,14 +4,11 @@ import (
 	"errors"
 	"net/http"
 	"sync"
-	"time"
 
+	"github.com/denopool/denopool/internal/gather"
 	"github.com/denopool/denopool/internal/server/function"
 	"github.com/denopool/denopool/pool"
 )
-
-// flushDelay is the longest that a line waits for others to share its packet.
-const flushDelay = time.Millisecond
 
 // heapFloor is never touched, so it takes no memory itself. It spaces out the
 // collections of a heap that net/http would otherwise fill every few hundred
@@ -37,40 +34,15 @@ func (a *API) call(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", function.LinesType)
-	lines := &promptWriter{response: w}
-	defer lines.close()
+	lines := gather.NewWriter(flushing{w})
+	defer lines.Close()
 	answer.WriteLines(lines)
 }
 
-// promptWriter flushes a response soon after each write, but not once for each.
-type promptWriter struct {
-	mu       sync.Mutex
-	response http.ResponseWriter
-	due      bool
-}
+// flushing sends each write to the client at once.
+type flushing struct{ http.ResponseWriter }
 
-func (p *promptWriter) Write(data []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.due {
-		p.due = true
-		time.AfterFunc(flushDelay, p.flush)
-	}
-	return p.response.Write(data)
-}
-
-func (p *promptWriter) flush() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.due {
-		p.due = false
-		_ = http.NewResponseController(p.response).Flush() // the next write reports a failure
-	}
-}
-
-// close keeps a late flush away from a response that has been handed back.
-func (p *promptWriter) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.due = false
+func (f flushing) Write(data []byte) (int, error) {
+	n, err := f.ResponseWriter.Write(data)
+	return n, errors.Join(err, http.NewResponseController(f.ResponseWriter).Flush())
 }

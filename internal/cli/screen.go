@@ -3,30 +3,42 @@ package cli
 import (
 	"io"
 	"sync"
+
+	"github.com/denopool/denopool/internal/gather"
+	"github.com/denopool/denopool/pool"
 )
 
 const eraseLine = "\r\x1b[K"
 
 // screen shares a terminal between results, console output and a status line, which gives way to both.
 type screen struct {
-	stdout, stderr io.Writer
-	hasStatus      bool
+	stdout    io.Writer
+	stderr    *gather.Writer
+	hasStatus bool
 
 	mu       sync.Mutex
 	terminal io.Writer
 	showing  bool
 }
 
+// newScreen returns a screen, whose stderr the caller must close.
 func newScreen(stdout, stderr io.Writer) *screen {
-	s := &screen{stdout: stdout, terminal: stderr, hasStatus: isTerminal(stderr)}
-	s.stderr = writerFunc(func(text []byte) (int, error) { return s.write(stderr, text) })
-	if isTerminal(stdout) {
-		s.stdout = writerFunc(func(text []byte) (int, error) {
-			_, err := s.write(stdout, []byte(printableLines(string(text))))
-			return len(text), err
-		})
-	}
+	s := &screen{terminal: stderr, hasStatus: isTerminal(stderr)}
+	s.stderr = gather.NewWriter(writerFunc(func(text []byte) (int, error) { return s.write(stderr, text) }))
+	onTerminal := isTerminal(stdout)
+	s.stdout = writerFunc(func(text []byte) (int, error) {
+		s.stderr.Flush() // What a call printed comes before its result.
+		if !onTerminal {
+			return stdout.Write(text)
+		}
+		_, err := s.write(stdout, []byte(printableLines(string(text))))
+		return len(text), err
+	})
 	return s
+}
+
+func (s *screen) printConsole(line pool.ConsoleLine) {
+	_, _ = s.stderr.Write([]byte(printableLines(line.Text) + "\n"))
 }
 
 func (s *screen) write(to io.Writer, text []byte) (int, error) {
