@@ -7,8 +7,10 @@ import (
 )
 
 const (
-	// spinLimit is how long a lone driver polls for an answer, which it then gets without being woken.
-	spinLimit = 50 * time.Microsecond
+	// A lone driver polls for the answer of a call that takes up to maxSpinCost, and so gets
+	// it without being woken. It gives up when the answer is late by spinLimit.
+	maxSpinCost = 100 * time.Microsecond
+	spinLimit   = 50 * time.Microsecond
 
 	// A doze shorter than minDoze holds callers up for more than it saves.
 	minDoze = 300 * time.Microsecond
@@ -31,8 +33,11 @@ func (w *worker) spin() time.Duration {
 	if r.sent > 1 || w.pool.cores < 2 || w.pool.busy.Load() > 1 {
 		return 0
 	}
-	if r.current.conversing || r.quick && r.calls[0].target.cost() < spinLimit {
+	if r.current.conversing {
 		return spinLimit
+	}
+	if r.quick && r.cost < maxSpinCost {
+		return r.cost + spinLimit
 	}
 	return 0
 }

@@ -1,9 +1,9 @@
 // Describes what a script threw, as protocol.Failure.
 
 import { isNativeError } from "./loop.ts";
-import { CompileError } from "./modules/mod.ts";
+import { CompileError, locate } from "./modules/mod.ts";
 import { Error, keys, String, stringIncludes, stringSlice } from "./primordials.ts";
-import { locateAgain, stackOf } from "./trace.ts";
+import { stackOf } from "./trace.ts";
 import { encode, Output, ValueError } from "./values/mod.ts";
 
 export interface Failure {
@@ -70,7 +70,7 @@ function describeUnguarded(thrown: unknown, causes: number): Failure {
     return failure;
   }
   if (typeof stack === "string") {
-    const located = locateAgain(text(stack));
+    const located = locate(text(stack));
     failure.stack = located.stack;
     setPlace(failure, located);
   }

@@ -3,8 +3,7 @@
 // V8 formats a stack when it is first read, and hands that job to Deno unless it is already formatting another. So the
 // stack is read from within the formatting of a decoy that has no frames.
 
-import { locate } from "./modules/mod.ts";
-import { Error, stringIndexOf, stringSlice } from "./primordials.ts";
+import { Error } from "./primordials.ts";
 
 const { captureStackTrace } = Error;
 
@@ -37,17 +36,4 @@ export function stackOf(error: Partial<Error>): unknown {
     wanted = undefined;
   }
   return error.stack;
-}
-
-let lastFrames = "";
-let lastLocated = locate("");
-
-/** Like locate, but quick for an error from the same place as the last, whatever its message. */
-export function locateAgain(stack: string): ReturnType<typeof locate> {
-  const start = stringIndexOf(stack, "\n    at ");
-  if (start < 0) return locate(stack);
-  const frames = stringSlice(stack, start);
-  if (frames !== lastFrames) lastLocated = locate(lastFrames = frames);
-  const { file, line, column } = lastLocated;
-  return { stack: stringSlice(stack, 0, start) + lastLocated.stack, file, line, column };
 }

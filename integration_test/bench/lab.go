@@ -60,9 +60,9 @@ func (l *lab) runSuite(s suite) []outcome {
 
 func (l *lab) runRow(r row, rounds int) outcome {
 	if l.alone {
-		r.peers, r.floor = nil, nil
+		r.peers, r.floors = nil, nil
 	}
-	meters := slices.Concat([]meter{r.ours}, r.peers, r.floor)
+	meters := slices.Concat([]meter{r.ours}, r.peers, slices.Concat(r.floors...))
 	// The meters take turns, so that a noisy moment does not fall on one side only.
 	for round := range rounds {
 		for _, m := range meters {
@@ -87,11 +87,16 @@ func (l *lab) runRow(r row, rounds int) outcome {
 			o.peer, o.peerValue = peer.label, value
 		}
 	}
-	var cost float64
-	for _, step := range r.floor {
-		rate, _ := read(step)
-		cost += 1 / rate
-		o.floorValue = 1 / cost
+	for _, steps := range r.floors {
+		var cost float64
+		for _, step := range steps {
+			rate, _ := read(step)
+			cost += 1 / rate
+		}
+		o.floorValue = max(o.floorValue, cost)
+	}
+	if r.floors != nil && r.ours.unit == perSecond {
+		o.floorValue = 1 / o.floorValue
 	}
 	return o
 }

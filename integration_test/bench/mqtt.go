@@ -39,6 +39,7 @@ func (l *lab) sharedBroker() (string, error) {
 const (
 	mqttConnect   = 0x10
 	mqttPublish   = 0x30
+	mqttPuback    = 0x40
 	mqttSubscribe = 0x82
 )
 
@@ -102,9 +103,8 @@ func (c *mqttClient) exchange(header byte, parts ...[]byte) error {
 	return err
 }
 
-// subscribe asks for QoS 0, so that there is nothing to acknowledge.
-func (c *mqttClient) subscribe(topic string) error {
-	return c.exchange(mqttSubscribe, []byte{0, 1}, mqttText(topic), []byte{0})
+func (c *mqttClient) subscribe(topic string, qos byte) error {
+	return c.exchange(mqttSubscribe, []byte{0, 1}, mqttText(topic), []byte{qos})
 }
 
 func (c *mqttClient) publish(topic string, qos byte, payload []byte) {

@@ -31,7 +31,7 @@ func (o outcome) cells() []string {
 		cells[3] = o.ours.unit.format(o.peerValue)
 	}
 	if o.floorValue > 0 {
-		cells[7] = perSecond.format(o.floorValue)
+		cells[7] = o.ours.unit.format(o.floorValue)
 	}
 	return cells
 }
@@ -40,7 +40,7 @@ func (o outcome) cells() []string {
 func startTable(s suite, rows []row) func(outcome) {
 	width := len(slices.MaxFunc(rows, func(a, b row) int { return len(a.name) - len(b.name) }).name)
 	columns := len(headings)
-	if !slices.ContainsFunc(rows, func(r row) bool { return r.floor != nil }) {
+	if !slices.ContainsFunc(rows, func(r row) bool { return r.floors != nil }) {
 		columns--
 	}
 	widths := []int{-width, 12, -17, 12, 8, -11, -7, 12}

@@ -27,8 +27,11 @@ type row struct {
 	ours   meter
 	peers  []meter
 	target target
-	floor  []meter // rates of the steps that every call must take; their costs add up
+	floors []floor // they are worked side by side, so the slowest counts
 }
+
+// A floor is the rates of steps that every call must take, and whose costs add up.
+type floor []meter
 
 // A meter measures one figure. Meters with the same label and key share their figure.
 type meter struct {
@@ -129,6 +132,13 @@ type outcome struct {
 // floorShare is how near to its floor a figure must come for the floor to explain a miss.
 const floorShare = 0.5
 
+func (o outcome) nearFloor() bool {
+	if o.ours.unit == seconds {
+		return floorShare*o.value <= o.floorValue
+	}
+	return o.value >= floorShare*o.floorValue
+}
+
 func (o outcome) verdict() verdict {
 	switch {
 	case o.err != nil:
@@ -139,7 +149,7 @@ func (o outcome) verdict() verdict {
 		return unjudged // it depends on a peer that is absent
 	case o.target.met(o.value, o.peerValue):
 		return met
-	case o.floorValue > 0 && !o.target.met(o.floorValue, o.peerValue) && o.value >= floorShare*o.floorValue:
+	case o.floorValue > 0 && !o.target.met(o.floorValue, o.peerValue) && o.nearFloor():
 		return atFloor
 	default:
 		return missed

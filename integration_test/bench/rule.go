@@ -104,23 +104,28 @@ func (l *lab) startRule(e endpoint, broker string, w *workload, qos byte) (r *li
 	if err := l.create(e, "/rules", name, rule); err != nil {
 		return nil, err
 	}
+	return r, r.connect(l, broker, name)
+}
 
+// connect opens both ends, and returns once a result has come.
+func (r *liveRule) connect(l *lab, broker, name string) (err error) {
 	if r.publisher, err = l.dialMQTT(broker, name+"_in"); err != nil {
-		return nil, err
+		return err
 	}
 	go r.publisher.ignoreAcks()
 	if r.subscriber, err = l.dialMQTT(broker, name+"_out"); err != nil {
-		return nil, err
+		return err
 	}
-	if err := r.subscriber.subscribe(name + "/out"); err != nil {
-		return nil, err
+	// At QoS 0 there is nothing to acknowledge.
+	if err := r.subscriber.subscribe(name+"/out", 0); err != nil {
+		return err
 	}
 	// What is published before the rule has subscribed goes nowhere.
 	if err := l.await(func() error { return errors.Join(r.publish(1), r.result(20*time.Millisecond)) }); err != nil {
-		return nil, err
+		return err
 	}
 	_, err = r.drain(inFlight, 50*time.Millisecond)
-	return r, err
+	return err
 }
 
 func (r *liveRule) publish(messages int) error {

@@ -29,7 +29,8 @@ func featureRows() []row {
 	fastStream := target{"≥ 4x or 200,000/s", func(ours, peer float64) bool { return ours >= min(4*peer, 200_000) }}
 
 	rows := []row{
-		{name: "fetch from a local server", ours: fetching("denopool", fetchInPool), peers: []meter{fetching("plain Deno", fetchInDeno)}, target: timesAtMost(1.5)},
+		{name: "fetch from a local server", ours: fetching("denopool", fetchInPool).perCall(), peers: []meter{fetching("plain Deno", fetchInDeno).perCall()},
+			target: timesAtMost(1.5), floors: []floor{{fetching("bare gateway", fetchThroughWorker), bareWorker(add, 1, oneByOne)}}},
 		{name: "transform, 64 callers, structs", ours: poolCalls(onePerCore, transform, asStructs, crowd),
 			peers: inProcess(transform, asStructs, crowd), target: timesAtLeast(2)},
 		{name: "stream items", ours: streamedNumbers, peers: []meter{oneCaller.as("add, 1 caller")}, target: fastStream},
@@ -60,7 +61,7 @@ func fetching(label string, rate func(l *lab, w *workload, host string) (float64
 		defer l.cleanUp()
 		l.warmUp *= 5 // fetch is much JavaScript, and is slow to warm up
 		return rate(l, feature("download", site.URL, float64(len(page))), site.Listener.Addr().String())
-	}}.perCall()
+	}}
 }
 
 func fetchInPool(l *lab, w *workload, host string) (float64, error) {
@@ -73,6 +74,12 @@ func fetchInPool(l *lab, w *workload, host string) (float64, error) {
 
 func fetchInDeno(l *lab, w *workload, host string) (float64, error) {
 	return plainDeno(l, w, "--allow-net="+host)
+}
+
+func fetchThroughWorker(l *lab, w *workload, host string) (float64, error) {
+	relayed := *w
+	relayed.fn = "downloadThroughWorker"
+	return fetchInDeno(l, &relayed, host)
 }
 
 var streamedNumbers = poolMeter(onePerCore, feature("countTo", nil, nil), "stream", func(l *lab, p *pool.Pool) (float64, error) {

@@ -40,7 +40,7 @@ var load = suite{
 			{name: "p99 of quick calls among 50 ms ones", ours: mixedLatency(quick, slow),
 				peers: []meter{nodePeer("piscina", quick, seconds, mixJob)}, target: atMost(0.005, seconds)},
 			{name: "1,000 tenants, never sharing a process", ours: poolTenants(w, traffic),
-				peers: []meter{nodePeer("deno-http-worker", w, perSecond, tenantsJob)}, target: timesAtLeast(2), floor: []meter{starts}},
+				peers: []meter{nodePeer("deno-http-worker", w, perSecond, tenantsJob)}, target: timesAtLeast(2), floors: []floor{{starts}}},
 			{name: "1,000 tenants, against one shared process", ours: poolTenants(w, traffic), peers: []meter{gojaTenants(w, traffic)}},
 		}
 	},

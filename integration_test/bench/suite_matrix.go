@@ -24,30 +24,33 @@ var matrix = suite{
 
 // interfaceRows gives a workload's row for each way of calling it, with that way's peers and floor.
 func interfaceRows(w *workload) []row {
-	ahead := []meter{bareWorker(w, cores, writtenAhead)}
-	calls := func(callers int, floor []meter) row {
-		return row{name: "Call " + fmt.Sprint(callers), ours: poolCalls(byDefault, w, asValues, callers), floor: floor,
-			peers: append(inProcess(w, asValues, callers), piscinaTuned(w, asValues, callers))}
+	calls := func(callers int, bare meter) row {
+		return row{name: "Call " + fmt.Sprint(callers), ours: poolCalls(byDefault, w, asValues, callers),
+			peers:  append(inProcess(w, asValues, callers), piscinaTuned(w, asValues, callers)),
+			floors: []floor{{bare, goValues(w, min(callers, cores), w.values)}}}
 	}
+	ahead := bareWorker(w, cores, writtenAhead)
 	many := calls(512, ahead)
 	inJSON := *w
 	if w.binary {
 		inJSON.name, inJSON.binary = w.name+" as an array", false
 	}
 	jsonAhead := bareWorker(&inJSON, cores, writtenAhead)
+	// A rule keeps its rows in order, so it and its peers have one worker.
+	inOrder := bareWorker(&inJSON, 1, writtenAhead)
 	return []row{
-		calls(1, []meter{bareWorker(w, 1, oneByOne)}),
-		calls(8, []meter{bareWorker(w, min(8, cores), feed{calls: max(1, 8/cores)})}),
+		calls(1, bareWorker(w, 1, oneByOne)),
+		calls(8, bareWorker(w, min(8, cores), feed{calls: max(1, 8/cores)})),
 		many,
-		{name: "Batch", ours: poolBatch(byDefault, w, asValues), peers: many.peers, floor: ahead},
-		{name: "Stream", ours: poolStream(w), peers: []meter{gojaStream(w), piscinaStream(w)}, floor: []meter{bareWorker(w, 1, resultsOnly)}},
-		{name: "structs", ours: poolCalls(byDefault, w, asStructs, crowd), peers: inProcess(w, asStructs, crowd), floor: ahead},
-		{name: "--each", ours: runEach(byDefault, w), peers: append(inProcess(w, asJSON, crowd), piscinaTuned(w, asJSON, crowd)), floor: []meter{jsonAhead}},
-		// A rule keeps its rows in order, so it and its peers have one worker.
-		{name: "query", ours: query(w), peers: inProcess(w, asJSON, 1), floor: []meter{bareWorker(&inJSON, 1, writtenAhead)}},
-		{name: "HTTP", ours: httpCalls(w), peers: []meter{httpWorkerCalls(w, crowd)}, floor: []meter{httpEcho(w), jsonAhead}},
-		{name: "NATS", ours: natsCalls(w), peers: []meter{natsGoja(w)}, floor: []meter{natsEcho(w), jsonAhead}},
-		{name: "MQTT", ours: ruleRate(denopoolHost, w, 1), peers: []meter{ruleRate(ekuiperHost, w, 1)}},
+		{name: "Batch", ours: poolBatch(byDefault, w, asValues), peers: many.peers, floors: many.floors},
+		{name: "Stream", ours: poolStream(w), peers: []meter{gojaStream(w), piscinaStream(w)},
+			floors: []floor{{bareWorker(w, 1, resultsOnly)}, {goValues(w, 1, nil)}}},
+		{name: "structs", ours: poolCalls(byDefault, w, asStructs, crowd), peers: inProcess(w, asStructs, crowd), floors: []floor{{ahead}}},
+		{name: "--each", ours: runEach(byDefault, w), peers: append(inProcess(w, asJSON, crowd), piscinaTuned(w, asJSON, crowd)), floors: []floor{{jsonAhead}}},
+		{name: "query", ours: query(w), peers: inProcess(w, asJSON, 1), floors: []floor{{inOrder}}},
+		{name: "HTTP", ours: httpCalls(w), peers: []meter{httpWorkerCalls(w, crowd)}, floors: []floor{{httpEcho(w), jsonAhead}}},
+		{name: "NATS", ours: natsCalls(w), peers: []meter{natsGoja(w)}, floors: []floor{{natsEcho(w), jsonAhead}}},
+		{name: "MQTT", ours: ruleRate(denopoolHost, w, 1), peers: []meter{ruleRate(ekuiperHost, w, 1)}, floors: []floor{{mqttRelay(w)}, {inOrder}}},
 	}
 }
 
@@ -90,6 +93,7 @@ var floors = suite{
 				row{name: w.name + ", bare round trip", ours: bareWorker(w, 1, oneByOne)},
 				row{name: w.name + ", Call 1", ours: poolCalls(byDefault, w, asValues, 1)},
 				row{name: w.name + ", bare written ahead", ours: bareWorker(w, cores, writtenAhead)},
+				row{name: w.name + ", Go values", ours: goValues(w, cores, w.values)},
 				row{name: w.name + ", Batch", ours: poolBatch(byDefault, w, asValues)})
 		}
 		return rows

@@ -8,14 +8,18 @@ import (
 
 var rules = suite{
 	name: "rules", about: "a script in a SQL rule, from MQTT to MQTT",
-	rounds: 1, duration: time.Second,
+	rounds: 3, duration: time.Second,
 	rows: func() []row {
 		add := named("add")
 		versus := func(name string, t target, on func(ruleHost) meter) row {
 			return row{name: name, ours: on(denopoolHost), peers: []meter{on(ekuiperHost)}, target: t}
 		}
 		rate := func(w *workload, qos byte, ratio float64) row {
-			return versus(fmt.Sprintf("%s, QoS %d", w.name, qos), timesAtLeast(ratio), func(h ruleHost) meter { return ruleRate(h, w, qos) })
+			r := versus(fmt.Sprintf("%s, QoS %d", w.name, qos), timesAtLeast(ratio), func(h ruleHost) meter { return ruleRate(h, w, qos) })
+			if qos == 1 {
+				r.floors = []floor{{mqttRelay(w)}}
+			}
+			return r
 		}
 		onAdd := func(name string, t target, qos byte, u unit, measure func(*lab, *liveRule) (float64, error)) row {
 			return versus(name, t, func(h ruleHost) meter { return ruleMeter(h, add, qos, name, u, measure) })

@@ -2,7 +2,7 @@
 
 import type { SourceMap, SourceMapping } from "node:module";
 import { findBuiltin, nodeModule } from "./builtins.ts";
-import { eachMatch, exec, newTable, parseJSON, type Table } from "./intrinsics.ts";
+import { eachMatch, exec, indexOf, newTable, parseJSON, slice, type Table } from "./intrinsics.ts";
 import type { Script } from "./script.ts";
 
 export interface Place {
@@ -58,8 +58,23 @@ const framePattern = /^(\n? +at .{0,500}?)((?:script:\d+\/|blob:null\/)[\w.-]*):
 const otherFrame =
   /^\n? +at (?:.*[ (])?(?:(?:ext|node|data|vm|script|blob):|<anonymous>|index \d|native\b).*?( \{|,)?$/;
 
+type Located = { stack: string } & Partial<Place>;
+
+// A function that fails mostly fails in the same place again, if with another message.
+let lastFrames = "";
+let lastLocated: Located = { stack: "" };
+
 /** Keeps the user's frames and every line that is no frame, and gives the place of the innermost frame. */
-export function locate(stack: string): { stack: string } & Partial<Place> {
+export function locate(stack: string): Located {
+  const start = indexOf(stack, "\n    at ");
+  if (start < 0) return rewrite(stack);
+  const frames = slice(stack, start);
+  if (frames !== lastFrames) lastLocated = rewrite(lastFrames = frames);
+  const { file, line, column } = lastLocated;
+  return { stack: slice(stack, 0, start) + lastLocated.stack, file, line, column };
+}
+
+function rewrite(stack: string): Located {
   let text = "";
   let first: Place | undefined;
   eachMatch(lines, stack, ({ 0: line }) => {

@@ -2,6 +2,8 @@
 // A frame is a 4-byte length and the arguments or the result as JSON, with one write for each result.
 // An empty frame repeats the last arguments. A console line is a frame that starts with "#", written at once.
 // Arguments: the script, the function, and "true" if it takes bytes.
+import { stackOf } from "../../../bootstrap_js/src/trace.ts";
+
 const [source, name, binary] = Deno.args;
 console.log = (...values) => send(encoder.encodeInto("#" + values.join(" "), body).written);
 (0, eval)(source);
@@ -42,7 +44,8 @@ for (;;) {
     result = func(...args);
     if (result instanceof Promise) result = await result;
   } catch (error) {
-    result = error.message;
+    // A call's error brings its stack, read in the quickest way known. A generator yields only the message.
+    result = size ? stackOf(error) : error.message;
   }
   if (binary === "true") (body.set(result.data), length = result.data.length);
   else length = encoder.encodeInto(JSON.stringify(result), body).written;

@@ -26,3 +26,4 @@ const value = await rate(job, async () => {
   return callsPerStep;
 });
 answer(JSON.stringify({ value }));
+Deno.exit(); // even if the function has left a Worker running

@@ -4,6 +4,17 @@ async function download(url) {
   return (await (await fetch(url)).text()).length;
 }
 
+// The least that a gateway can cost: another thread fetches, and only the URL and the text cross.
+var gateway, onText;
+function downloadThroughWorker(url) {
+  if (!gateway) {
+    gateway = new Worker("data:text/javascript,onmessage=async e=>postMessage(await(await fetch(e.data)).text())", { type: "module" });
+    gateway.onmessage = (event) => onText(event.data.length);
+  }
+  gateway.postMessage(url);
+  return new Promise((resolve) => onText = resolve);
+}
+
 function* countTo(n) {
   for (var i = 1; i <= n; i++) yield i;
 }
