@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -27,8 +28,11 @@ type pipes struct {
 	lastRead int
 }
 
-// nearlyFull is how much a read brings from a worker that would fill its pipe during a doze.
-const nearlyFull = 32 << 10
+const (
+	// nearlyFull is how much a read brings from a worker that would fill its pipe during a doze.
+	nearlyFull        = 32 << 10
+	yieldsBeforeSleep = 4
+)
 
 type end struct {
 	file *os.File
@@ -48,8 +52,8 @@ func newPipes() (p *pipes, childIn, childOut *os.File, err error) {
 	if p.out.file, childOut, err = unwatchedPipe(); err != nil {
 		return nil, nil, nil, errors.Join(err, childIn.Close(), p.in.file.Close())
 	}
-	p.in.use(syscall.Write)
-	p.out.use(syscall.Read)
+	p.in.use(writeNow)
+	p.out.use(readNow)
 	p.alarm = newAlarm()
 	return p, childIn, childOut, nil
 }
@@ -132,6 +136,13 @@ func (p *pipes) await(buffer []byte, now, spinUntil, deadline Instant) (int, err
 			return n, err
 		}
 		now = Now()
+	}
+	// A busy program asks its poller only when it runs out of goroutines, and the worker would wait that long.
+	for range yieldsBeforeSleep {
+		runtime.Gosched()
+		if n, err := p.out.try(buffer); n > 0 || err != nil {
+			return n, err
+		}
 	}
 	watched, err := p.watch()
 	if err != nil { // The host is out of file descriptors, which is no reason to fail a call.

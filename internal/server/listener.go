@@ -89,14 +89,21 @@ func (l impatientListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return impatientConn{conn}, nil
+	return &impatientConn{TCPConn: conn}, nil
 }
 
-type impatientConn struct{ *net.TCPConn }
+type impatientConn struct {
+	*net.TCPConn
+	deadline time.Time
+}
 
-func (c impatientConn) Write(data []byte) (written int, err error) {
+func (c *impatientConn) Write(data []byte) (written int, err error) {
 	for chunk := range slices.Chunk(data, writeChunk) {
-		_ = c.SetWriteDeadline(time.Now().Add(writeTimeout)) // on a closed connection the write fails too
+		// Moving a deadline costs more than reading the clock, so each is set with a second to spare.
+		if time.Until(c.deadline) < writeTimeout {
+			c.deadline = time.Now().Add(writeTimeout + time.Second)
+			_ = c.SetWriteDeadline(c.deadline) // on a closed connection the write fails too
+		}
 		n, err := c.TCPConn.Write(chunk)
 		if written += n; err != nil {
 			return written, err

@@ -2,7 +2,12 @@
 
 package supervisor
 
-import "time"
+import (
+	"syscall"
+	"time"
+)
+
+var readNow, writeNow = syscall.Read, syscall.Write
 
 // Only Linux has a timer that is fine enough for a doze.
 type alarm struct{}

@@ -3,9 +3,23 @@ package supervisor
 import (
 	"os"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
+
+func readNow(fd int, buffer []byte) (int, error)  { return transferNow(unix.SYS_READ, fd, buffer) }
+func writeNow(fd int, buffer []byte) (int, error) { return transferNow(unix.SYS_WRITE, fd, buffer) }
+
+// transferNow is for a file that never blocks. It does not tell Go's scheduler of the system call. The worker that
+// a write wakes often takes this thread's core, which the scheduler would take for a block, and start another thread.
+func transferNow(call uintptr, fd int, buffer []byte) (int, error) {
+	n, _, errno := unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(buffer))), uintptr(len(buffer)))
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
 
 // An alarm is a timer that can be read. Go's own round a short sleep up to a millisecond when the program is idle.
 type alarm struct {
