@@ -16,7 +16,7 @@ const (
 // submit queues a call, or fails it.
 func (p *Pool) submit(c *call) {
 	if w, _ := p.offer(c, false); w != nil {
-		go w.drive(false)
+		go w.topUpAndDrive()
 	}
 }
 
@@ -24,7 +24,7 @@ func (p *Pool) submit(c *call) {
 func (p *Pool) submitIfRoom(c *call) bool {
 	w, taken := p.offer(c, true)
 	if w != nil {
-		go w.drive(false)
+		go w.topUpAndDrive()
 	}
 	return taken
 }
@@ -36,7 +36,7 @@ func (p *Pool) submitAndDrive(c *call) {
 		if w.run.isQuickAndOnly(c) {
 			w.drive(true)
 		} else {
-			go w.drive(false)
+			go w.topUpAndDrive()
 		}
 	}
 }

@@ -24,7 +24,7 @@ func (p *Pool) dispatch(l *lane, now supervisor.Instant) {
 
 func (p *Pool) feed(l *lane, now supervisor.Instant) {
 	for w := p.checkOut(l, now); w != nil; w = p.checkOut(l, now) {
-		go w.drive(false)
+		go w.topUpAndDrive()
 	}
 }
 
@@ -103,12 +103,9 @@ func (p *Pool) take(w *worker, from *rotation) {
 	if !supervisor.ExactDeadlines {
 		most = 1
 	}
-	bytes := 0
 	for q := from.current; q != nil && len(run.calls) < most; q = from.current {
 		c := q.first
-		aheadOK := c.target.cost() > 0 && c.target.quick() && c.trial == nil && w.loaded[c.target.module]
-		cost := run.cost + c.target.cost()
-		bytes += len(c.args)
+		aheadOK, cost, bytes := w.mayShareRun(c), run.cost+c.target.cost(), run.bytes+len(c.args)
 		if len(run.calls) > 0 && (!aheadOK || cost > maxRunCost || bytes > maxRunBytes) {
 			return
 		}
@@ -120,10 +117,24 @@ func (p *Pool) take(w *worker, from *rotation) {
 			go c.refuse(canceled(c.ctx))
 			continue
 		}
-		if run.calls, run.cost = append(run.calls, c), cost; !aheadOK {
+		if run.calls, run.cost, run.bytes = append(run.calls, c), cost, bytes; !aheadOK {
 			return
 		}
 	}
+}
+
+func (w *worker) mayShareRun(c *call) bool {
+	return c.target.cost() > 0 && c.target.quick() && c.trial == nil && w.loaded[c.target.module]
+}
+
+// topUpAndDrive is drive for a new goroutine. The calls that came while it was starting join its run.
+func (w *worker) topUpAndDrive() {
+	w.pool.mu.Lock()
+	if w.doom == "" && w.run.quick && w.mayShareRun(w.run.calls[0]) {
+		w.pool.take(w, &w.lane.quick)
+	}
+	w.pool.mu.Unlock()
+	w.drive(false)
 }
 
 // giveBack returns calls that a worker will never start to the front of their queues.

@@ -27,6 +27,7 @@ const (
 type runState struct {
 	calls   []*call
 	cost    time.Duration // how long they should take
+	bytes   int           // of their arguments
 	quick   bool          // it counts among its lane's quick runs
 	loading bool          // the module of its one call goes first
 
@@ -93,7 +94,7 @@ func (w *worker) drive(onCaller bool) {
 func (w *worker) receive(onCaller bool) step {
 	r := &w.run
 	for r.open {
-		frame, err := w.process.Read(r.wakeAt, w.patience())
+		frame, err := w.process.Read(r.wakeAt, w.patience(onCaller))
 		switch {
 		case err == nil:
 			if next := w.handle(frame); next != stepDone {

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// A lone driver polls for the answer of a call that takes up to maxSpinCost, and so gets
+	// A lone caller polls for the answer of a call that takes up to maxSpinCost, and so gets
 	// it without being woken. It gives up when the answer is late by spinLimit.
 	maxSpinCost = 100 * time.Microsecond
 	spinLimit   = 50 * time.Microsecond
@@ -23,12 +23,12 @@ const (
 )
 
 // patience is how the driver waits for the next frame.
-func (w *worker) patience() supervisor.Patience {
-	return supervisor.Patience{Spin: w.spin(), Doze: w.doze()}
+func (w *worker) patience(onCaller bool) supervisor.Patience {
+	return supervisor.Patience{Spin: w.spin(onCaller), Doze: w.doze()}
 }
 
 // spin is worth it only when an answer is near, and a core is free for the worker.
-func (w *worker) spin() time.Duration {
+func (w *worker) spin(onCaller bool) time.Duration {
 	r := &w.run
 	if r.sent > 1 || w.pool.cores < 2 || w.pool.busy.Load() > 1 {
 		return 0
@@ -36,7 +36,7 @@ func (w *worker) spin() time.Duration {
 	if r.current.conversing {
 		return spinLimit
 	}
-	if r.quick && r.cost < maxSpinCost {
+	if onCaller && r.quick && r.cost < maxSpinCost {
 		return r.cost + spinLimit
 	}
 	return 0
