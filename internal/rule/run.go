@@ -170,6 +170,7 @@ func (a *attempt) receive() {
 		Spool: a.store.input, Stage: a.source.Stage, Link: a.source.link,
 		Prepare:    func(ctx context.Context) error { return a.runner.sessions.settle(ctx, a.plan.broker) },
 		Subscribed: a.store.subscribed(), Record: a.store.recordSubscribed,
+		Predecessors: a.store.predecessors(a.runner.sessions.end),
 		Lost: func() {
 			a.sessionsLost.Add(1)
 			a.log.Warn("the broker has lost the rule's session, and any messages that it held")

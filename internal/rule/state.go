@@ -40,6 +40,9 @@ type state struct {
 
 type sessionState struct {
 	mqtt.Broker
+	Filter string `json:"filter"`
+	// Superseded says that its messages are yet to be taken over.
+	Superseded bool `json:"superseded,omitempty"`
 	// Subscribed says that the broker has confirmed the subscription, at this QoS.
 	Subscribed bool `json:"subscribed,omitempty"`
 	// Shared says that the session is this node's alone.

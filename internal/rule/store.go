@@ -56,6 +56,7 @@ func (r *run) openStore() (_ *store, err error) {
 	if s.input, err = s.openSpool(inputFolder, limit, r.source.Stage); err != nil {
 		return nil, err
 	}
+	sameStream := s.state.Stream == r.plan.Stream
 	s.fitStatement(r)
 	orphans := s.fitOutboxes(r.plan.actions)
 	for i, stored := range s.state.Outboxes {
@@ -66,7 +67,7 @@ func (r *run) openStore() (_ *store, err error) {
 		box.confirmed.Store(min(max(stored.Confirmed, box.First()-1), box.Last()))
 		s.outboxes = append(s.outboxes, box)
 	}
-	ended, err := s.fitSessions(r)
+	ended, err := s.fitSessions(r, sameStream)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +76,7 @@ func (r *run) openStore() (_ *store, err error) {
 	}
 	for _, session := range ended {
 		r.sessionsLost.Add(1)
-		r.log.Warn("the rule's topic, clientid or option shared has changed, which ends its old session and any messages that it held", "client", session.ClientID)
+		r.log.Warn("the rule has changed its source, which ends its old session and any messages that it held", "client", session.ClientID)
 	}
 	for _, orphan := range orphans {
 		r.log.Info("an action was removed, and with it any results that it had not delivered", "kind", orphan.Kind)
@@ -129,45 +130,6 @@ func (s *store) fitOutboxes(actions []plannedAction) []outboxState {
 	}
 	s.state.Outboxes = fitted
 	return free
-}
-
-// fitSessions records the session that the source is about to make, and ends and
-// returns those of other client ids. One with the same id at another address stays
-// until the rule is deleted, since that may be the same broker by another name.
-// A draining run ends only this node's own sessions: another node may be using the others.
-func (s *store) fitSessions(r *run) (ended []sessionState, err error) {
-	current := r.plan.broker
-	var kept []sessionState
-	if !r.draining {
-		kept = append(kept, sessionState{Broker: current, Shared: r.plan.Shared})
-	}
-	for _, session := range s.state.Sessions {
-		switch {
-		case session.ClientID != current.ClientID && (!r.draining || session.Shared):
-			if err := r.runner.sessions.end(session.Broker); err != nil {
-				return nil, err
-			}
-			ended = append(ended, session)
-		case r.draining || session.Server != current.Server:
-			kept = append(kept, session)
-		default:
-			kept[0].Subscribed = session.Subscribed && session.QoS == current.QoS
-		}
-	}
-	s.state.Sessions = kept
-	return ended, nil
-}
-
-func (s *store) subscribed() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.state.Sessions[0].Subscribed
-}
-
-func (s *store) recordSubscribed(subscribed bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.state.Sessions[0].Subscribed = subscribed
 }
 
 // progress is a point from which the processor can start again.

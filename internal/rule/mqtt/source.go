@@ -45,38 +45,60 @@ type Source struct {
 	Record     func(subscribed bool)
 	// Lost runs when the broker no longer has a session that was subscribed.
 	Lost func()
+	// Predecessors are emptied first, in order.
+	Predecessors []Predecessor
 
 	Spool *spool.Spool
 	Stage *meter.Stage
 	Link  *meter.Link
 }
 
+// spoolError is a failure that connecting again cannot mend.
+type spoolError struct{ error }
+
 // Run receives until ctx ends, reconnecting as needed. It fails only if the spool does.
-func (s *Source) Run(ctx context.Context) (spoolErr error) {
+func (s *Source) Run(ctx context.Context) error {
+	var failure spoolError
 	s.Link.Keep(ctx, func() error {
-		if err := s.Prepare(ctx); err != nil {
+		if err := s.receive(ctx); !errors.As(err, &failure) {
 			return err
 		}
-		c, err := connect(ctx, s.Broker, true)
-		if errors.As(err, new(greetingError)) {
-			s.record(false) // the broker may have begun an empty session, which would pass for the old one
-		}
-		if err != nil {
-			return err
-		}
-		if !c.resumed {
-			// MQTT 3.1 does not say whether a session was resumed.
-			if s.Subscribed && s.Broker.ProtocolVersion != "3.1" {
-				s.Lost()
-			}
-			s.record(false)
-		}
-		if spoolErr = (&subscription{Source: s, connection: c}).run(ctx); spoolErr != nil {
-			return nil
-		}
-		return context.Cause(c.alive)
+		return nil
 	})
-	return spoolErr
+	return failure.error
+}
+
+func (s *Source) receive(ctx context.Context) error {
+	if err := s.Prepare(ctx); err != nil {
+		return err
+	}
+	if err := s.takeOver(ctx); err != nil {
+		return err
+	}
+	c, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return (&subscription{Source: s, connection: c, ready: s.Link.Up}).run(ctx)
+}
+
+func (s *Source) connect(ctx context.Context) (*connection, error) {
+	c, err := connect(ctx, s.Broker, true)
+	if errors.As(err, new(greetingError)) {
+		s.record(false) // the broker may have begun an empty session, which would pass for the old one
+	}
+	if err == nil && !c.resumed {
+		if s.Subscribed && c.lostSession(s.Broker) {
+			s.Lost()
+		}
+		s.record(false)
+	}
+	return c, err
+}
+
+// lostSession is never true in MQTT 3.1, which does not say whether a session was resumed.
+func (c *connection) lostSession(broker Broker) bool {
+	return !c.resumed && broker.ProtocolVersion != "3.1"
 }
 
 func (s *Source) record(subscribed bool) {
@@ -88,24 +110,27 @@ func (s *Source) record(subscribed bool) {
 type subscription struct {
 	*Source
 	*connection
+	// ready runs once the broker has the subscription.
+	ready func()
 
-	messages []*packets.PublishPacket
-	records  []spool.Record
-	replies  []packets.ControlPacket
-	wide     bool
-	active   atomic.Bool
+	messages     []*packets.PublishPacket
+	records      []spool.Record
+	replies      []packets.ControlPacket
+	wide         bool
+	unsubscribed bool
+	active       atomic.Bool
 
 	// spooling keeps the goodbye from coming between writing a message and acknowledging it.
 	spooling sync.Mutex
 	left     bool
 }
 
-// run receives until the connection is closed, and returns the spool's error, if any.
+// run receives until the connection is closed or the spool fails.
 func (s *subscription) run(ctx context.Context) error {
 	defer func() { _ = s.close(errDisconnected) }()
 	// Subscribing again would repeat the retained messages. A shared subscription gets none, and may have been left.
 	if s.Subscribed && !strings.HasPrefix(s.Filter, "$share/") {
-		s.Link.Up()
+		s.ready()
 	} else {
 		request := packets.NewControlPacket(packets.Subscribe).(*packets.SubscribePacket)
 		request.MessageID, request.Topics, request.Qoss = 1, []string{s.Filter}, []byte{byte(s.Broker.QoS)}
@@ -113,24 +138,28 @@ func (s *subscription) run(ctx context.Context) error {
 	}
 	defer context.AfterFunc(ctx, s.leave)()
 
-	for s.alive.Err() == nil {
-		// Not reading is what pushes back on the broker.
-		room := s.Spool.WaitForRoom(ctx) == nil
-		s.readBurst()
-		if err := s.store(room); err != nil {
+	for {
+		if err := s.takeBurst(ctx); err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+func (s *subscription) takeBurst(ctx context.Context) error {
+	// Not reading is what pushes back on the broker.
+	room := s.Spool.WaitForRoom(ctx) == nil
+	s.readBurst()
+	if err := s.store(room); err != nil {
+		return spoolError{err}
+	}
+	return context.Cause(s.alive)
 }
 
 // leave ends the connection cleanly. The broker keeps whatever is not yet acknowledged.
 func (s *subscription) leave() {
 	s.closeAfter(leavingTimeout + closeTimeout)
 	if s.Leaving.Load() {
-		request := packets.NewControlPacket(packets.Unsubscribe).(*packets.UnsubscribePacket)
-		request.MessageID, request.Topics = 2, []string{s.Filter}
-		_ = s.write(request)
+		_ = s.write(unsubscribe(s.Filter))
 		// What the broker has already queued for this node would otherwise wait for its return.
 		for deadline := time.Now().Add(leavingTimeout); time.Now().Before(deadline); {
 			if time.Sleep(leavingSilence); !s.active.Swap(false) {
@@ -166,7 +195,9 @@ func (s *subscription) readBurst() {
 				return
 			}
 			s.record(true)
-			s.Link.Up()
+			s.ready()
+		case *packets.UnsubackPacket:
+			s.unsubscribed = true
 		}
 		if s.reader.Buffered() == 0 {
 			return

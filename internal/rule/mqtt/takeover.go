@@ -1,0 +1,102 @@
+package mqtt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/eclipse/paho.mqtt.golang/packets"
+)
+
+const (
+	// A predecessor is given up after this many failures to connect, each just after the new session has connected.
+	maxPredecessorFailures = 5
+	// A broker may fetch what it holds for a session some time after it has answered.
+	emptySilence = 50 * time.Millisecond
+)
+
+// Predecessor is a session at the same broker that the source's own replaces.
+type Predecessor struct {
+	// Broker has its client id.
+	Broker     Broker
+	Filter     string
+	Subscribed bool
+	// Retire runs once its messages are in the spool, or known to be lost.
+	Retire func()
+
+	failures int
+}
+
+// takeOver spools what the predecessors hold, ahead of anything new. The new session subscribes before
+// they unsubscribe, so that nothing falls between them; what is published at that moment comes twice.
+func (s *Source) takeOver(ctx context.Context) error {
+	for len(s.Predecessors) > 0 {
+		if err := s.subscribeOnly(ctx); err != nil {
+			return err
+		}
+		old := &s.Predecessors[0]
+		if err := s.empty(ctx, old); err != nil {
+			return fmt.Errorf("taking over from the session %s: %w", old.Broker.ClientID, err)
+		}
+		old.Retire()
+		s.Predecessors = s.Predecessors[1:]
+	}
+	return nil
+}
+
+// subscribeOnly acknowledges nothing, so the broker keeps it all for the next connection.
+func (s *Source) subscribeOnly(ctx context.Context) error {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	errSubscribed := errors.New("subscribed")
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	err = (&subscription{Source: s, connection: c, left: true, ready: func() { stop(errSubscribed) }}).run(ctx)
+	if errors.Is(context.Cause(ctx), errSubscribed) && !errors.As(err, new(spoolError)) {
+		return nil
+	}
+	return err
+}
+
+func (s *Source) empty(ctx context.Context, old *Predecessor) error {
+	c, err := connect(ctx, old.Broker, true)
+	if err != nil {
+		if old.failures++; old.failures < maxPredecessorFailures || ctx.Err() != nil {
+			return err
+		}
+		s.Lost()
+		return nil
+	}
+	if old.Subscribed && c.lostSession(old.Broker) {
+		s.Lost()
+	}
+	defer func() { _ = c.close(errDisconnected) }()
+	emptying := &subscription{Source: s, connection: c}
+	defer context.AfterFunc(ctx, emptying.leave)()
+	for quiet := 0; quiet < 2; {
+		if quiet > 0 {
+			time.Sleep(emptySilence)
+		}
+		// Its answer comes behind the messages that our acknowledgements have made room for.
+		emptying.unsubscribed = false
+		_ = c.write(unsubscribe(old.Filter)) // a failure closes the connection
+		for !emptying.unsubscribed {
+			if err := emptying.takeBurst(ctx); err != nil {
+				return err
+			}
+		}
+		if quiet++; emptying.active.Swap(false) {
+			quiet = 0
+		}
+	}
+	return ctx.Err()
+}
+
+func unsubscribe(filter string) packets.ControlPacket {
+	request := packets.NewControlPacket(packets.Unsubscribe).(*packets.UnsubscribePacket)
+	request.MessageID, request.Topics = 2, []string{filter}
+	return request
+}
