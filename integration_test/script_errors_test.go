@@ -34,6 +34,26 @@ func TestStacksShowOnlyTheUsersFrames(t *testing.T) {
 	}
 }
 
+func TestEachErrorBringsItsOwnStack(t *testing.T) {
+	const source = `function f(message, deep) { if (deep) f(message); throw new Error(message) }
+function formatted() { Error.prepareStackTrace = (error) => "my own: " + error.message; f("no") }
+function hidden() { throw Object.defineProperty(new Error("no"), "stack", { get() { throw 1 } }) }
+function bare() { throw Object.assign(Object.create(null), { message: "no", stack: "given" }) }`
+	inBothRealms(t, usedPool(t), func(t *testing.T, p *pool.Pool) {
+		require.NoError(t, p.Register(t.Context(), pool.Module{Name: "subject", Filename: "s.js", Source: source}))
+		thrown := func(name string, args ...any) *pool.RuntimeError {
+			_, err := pool.Call[any](t.Context(), p.Func("subject", name), args...)
+			return scriptFailure(t, err)
+		}
+		assert.Equal(t, "Error: one\n    at f (s.js:1:57)", thrown("f", "one").Stack)
+		assert.Equal(t, "Error: two\nlines\n    at f (s.js:1:57)", thrown("f", "two\nlines").Stack)
+		assert.Equal(t, "Error: one\n    at f (s.js:1:57)\n    at f (s.js:1:39)", thrown("f", "one", true).Stack)
+		assert.Equal(t, "given", thrown("bare").Stack)
+		assert.Equal(t, pool.KindThrown, thrown("hidden").Kind)
+		assert.Equal(t, "my own: no", thrown("formatted").Stack)
+	})
+}
+
 func TestScriptsThatDoNotLoad(t *testing.T) {
 	used := usedPool(t)
 	for _, broken := range []struct {

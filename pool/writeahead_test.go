@@ -2,6 +2,7 @@ package pool_test
 
 import (
 	"context"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -80,6 +81,22 @@ func TestOneWorkerRunsCallsInOrderDespiteSlowOnes(t *testing.T) {
 	for i, result := range pool.Batch[int](t.Context(), p.Func("m", "next"), make([][]any, 5000)) {
 		require.Equal(t, pool.Result[int]{Value: i}, result)
 	}
+}
+
+func TestLongRunsDeliverEveryLineAndResultInOrder(t *testing.T) {
+	p := start(t, pool.Config{MaxSize: 1}, `export function fill(i, size) { console.log(i); return "x".repeat(size) }`)
+	var lines, want []string
+	fill := p.Func("m", "fill", pool.WithConsole(func(line pool.ConsoleLine) { lines = append(lines, line.Text) }))
+	calls := make([][]any, 5000)
+	for i := range calls {
+		// Now and then a result is more than the pipe holds.
+		calls[i], want = []any{i, i % 1000 / 990 * 100_000}, append(want, strconv.Itoa(i))
+	}
+	for i, result := range pool.Batch[string](t.Context(), fill, calls) {
+		require.NoError(t, result.Err)
+		require.Len(t, result.Value, calls[i][1].(int))
+	}
+	assert.Equal(t, want, lines)
 }
 
 func TestMaxExecutionsIsExactInABatch(t *testing.T) {
