@@ -95,7 +95,7 @@ func prepare(ctx context.Context, fn Func, args []any, mode uint8) *call {
 		c.mode |= protocol.ModeStrict
 	}
 	var err error
-	if c.args, err = value.AppendArgs(c.args, args, fn.pool.limits); err != nil {
+	if c.args, err = value.AppendArgsUnchecked(c.args, args, fn.pool.limits); err != nil {
 		c.err = wrap(KindValue, err)
 	}
 	return c

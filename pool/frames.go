@@ -111,7 +111,11 @@ func (w *worker) takeResult(c *call, frame protocol.Frame) error {
 		if bad := value.Decode(frame.Payload, &failure, controlLimits); bad != nil {
 			failure = protocol.Failure{Message: "the script threw something that cannot cross: " + bad.Error()}
 		}
-		err = fromFailure(&failure)
+		if err = fromFailure(&failure); err.Kind == KindValue {
+			if cause := value.CheckArgs(c.args, w.pool.limits); cause != nil {
+				err = wrap(KindValue, cause)
+			}
+		}
 	}
 	spent := frame.Flags&protocol.FlagSpent != 0
 	if spent && r.doom == "" {

@@ -48,7 +48,18 @@ export function describe(thrown: unknown, causes = 0): Failure {
 }
 
 function describeUnguarded(thrown: unknown, causes: number): Failure {
-  const failure = { __proto__: null, kind: "thrown", message: "" } as Failure;
+  // With every field in place, no assignment can meet a setter. An object with no prototype is slower to encode.
+  const failure: Failure = {
+    kind: "thrown",
+    name: undefined,
+    message: "",
+    stack: undefined,
+    file: undefined,
+    line: undefined,
+    column: undefined,
+    fields: undefined,
+    cause: undefined,
+  };
   if (thrown instanceof Refusal || thrown instanceof ValueError) {
     failure.kind = thrown instanceof Refusal ? thrown.kind : "value";
     failure.message = text(thrown.message);

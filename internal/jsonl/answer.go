@@ -50,7 +50,9 @@ func AppendError(dst []byte, err error, line int) []byte {
 	out := bytes.NewBuffer(dst)
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(map[string]*failure{"error": described}) // holds only strings and valid JSON
+	_ = encoder.Encode(struct {
+		Error *failure `json:"error"`
+	}{described}) // holds only strings and valid JSON
 	return out.Bytes()
 }
 
@@ -58,7 +60,10 @@ func describe(err *pool.RuntimeError) *failure {
 	if err == nil {
 		return nil
 	}
-	fields := make(map[string]json.RawMessage, len(err.Fields))
+	var fields map[string]json.RawMessage
+	if len(err.Fields) > 0 {
+		fields = make(map[string]json.RawMessage, len(err.Fields))
+	}
 	for name, value := range err.Fields {
 		// A field that JSON cannot hold, such as NaN, becomes null.
 		fields[name], _ = json.Marshal(value)

@@ -8,11 +8,13 @@ import (
 	"time"
 )
 
+// An argument list is not itself a level of nesting.
+const listDepth = -1
+
 // AppendArgs appends an argument list, as one value that any worker can read. On failure it returns dst as it was
 // and an *Error.
 func AppendArgs(dst []byte, args []any, l Limits) ([]byte, error) {
 	e := newEncoder(dst, l, true)
-	const listDepth = -1 // the list itself is not a level of nesting
 	if len(args) == 1 {
 		if list, ok := args[0].(JSONArgs); ok {
 			return e.finish(dst, "args", e.jsonArgs(list, listDepth))

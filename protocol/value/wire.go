@@ -48,7 +48,7 @@ const (
 const (
 	extTime     = 0xff // msgpack's timestamp, in its 96-bit form
 	extBigInt   = 1    // decimal digits
-	extJSON     = 2    // valid JSON text with no integer beyond 2^53
+	extJSON     = 2    // JSON text with no integer beyond 2^53
 	extNewShape = 3    // first in an array: a serial number and the keys of an object; the other elements are its values
 	extShape    = 4    // the same, with the keys of the nth extNewShape of this list
 )

@@ -237,7 +237,7 @@ function readBytes(size: number): Uint8Array {
 function readExtension(size: number): unknown {
   switch (bytes[pos++]) {
     case Extension.JSON:
-      return realm.parseJSON(decodeUTF8(take(size)));
+      return readJSON(decodeUTF8(take(size)));
     case Extension.BigInt:
       return BigInt(readASCII(size));
     case Extension.Time: {
@@ -247,6 +247,15 @@ function readExtension(size: number): unknown {
     }
   }
   throw malformed();
+}
+
+function readJSON(text: string): unknown {
+  try {
+    return realm.parseJSON(text);
+  } catch {
+    // Go may not have checked it, and now finds the place.
+    throw new ValueError("args: invalid JSON");
+  }
 }
 
 function readArray(length: number): unknown {
