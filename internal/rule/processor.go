@@ -1,11 +1,9 @@
 package rule
 
 import (
-	"context"
 	"errors"
 	"time"
 
-	"github.com/denopool/denopool/internal/rule/action"
 	"github.com/denopool/denopool/internal/rule/pace"
 	"github.com/denopool/denopool/internal/rule/spool"
 	"github.com/denopool/denopool/internal/sql"
@@ -16,6 +14,8 @@ const (
 	maxBatch = 512
 	// batchTime is how long a batch should take at most, since its results leave together.
 	batchTime = 25 * time.Millisecond
+	// The results of a smaller batch are written in less time than handing them over takes.
+	minOverlapBytes = 64 << 10
 )
 
 var errWindowFillsSpool = errors.New("closed the open windows early, because their rows alone fill the spool: raise --spool-size, or free some disk")
@@ -23,9 +23,9 @@ var errWindowFillsSpool = errors.New("closed the open windows early, because the
 // processor runs the statement over the input spool, and writes the results to the outboxes.
 type processor struct {
 	*attempt
-	engine  *sql.Engine
-	caller  *poolcall.Caller
-	writers []*action.Writer
+	engine *sql.Engine
+	caller *poolcall.Caller
+	outlet *outlet
 
 	page      spool.Page
 	messages  []sql.Message
@@ -47,14 +47,15 @@ func (a *attempt) process() error {
 	}
 	defer caller.Close()
 	from := a.store.progress()
-	p := &processor{attempt: a, caller: caller, page: spool.Page{Next: from.next}, batchSize: 1, timer: time.NewTimer(0)}
+	p := &processor{attempt: a, caller: caller, outlet: &outlet{attempt: a}, page: spool.Page{Next: from.next}, batchSize: 1, timer: time.NewTimer(0)}
 	defer p.timer.Stop()
+	defer p.outlet.wait()
 	for i, planned := range a.plan.actions {
-		p.writers = append(p.writers, planned.NewWriter(from.batches[i], a.actions[i].Stage))
+		p.outlet.writers = append(p.outlet.writers, planned.NewWriter(from.batches[i], a.actions[i].Stage))
 	}
-	p.engine = a.plan.statement.NewEngine(from.checkpoint, caller, p.emit)
+	p.engine = a.plan.statement.NewEngine(from.checkpoint, caller, p.outlet.emit)
 	a.worker.Up()
-	for done := false; !done && p.waitForOutboxes(a.working); {
+	for done := false; !done && p.outlet.waitForRoom(a.working); {
 		if err := a.store.input.Read(&p.page, p.batchSize); err != nil {
 			a.fail(err)
 			return err
@@ -71,23 +72,22 @@ func (a *attempt) process() error {
 	return nil
 }
 
-func (p *processor) waitForOutboxes(ctx context.Context) bool {
-	for _, box := range p.store.outboxes {
-		if box.WaitForRoom(ctx) != nil {
-			break
-		}
-	}
-	return ctx.Err() == nil
-}
-
 func (p *processor) push() error {
-	start := time.Now()
+	start, size := time.Now(), 0
 	for _, record := range p.page.Records {
+		size += len(record.Payload)
 		p.messages = append(p.messages, sql.Message{
 			Seq: record.Seq, Payload: record.Payload, Topic: record.Topic, QoS: record.QoS, ID: record.ID, Arrived: record.Time,
 		})
 	}
-	if err := p.commit(p.engine.Push(p.alive, p.messages)); err != nil {
+	if err := p.engine.Push(p.alive, p.messages); err != nil {
+		return err
+	}
+	commit := p.outlet.commit
+	if size >= minOverlapBytes && p.page.Next <= p.store.input.Last() {
+		commit = p.outlet.commitMeanwhile
+	}
+	if err := commit(p.takeStock()); err != nil {
 		return err
 	}
 	count := len(p.messages)
@@ -146,7 +146,7 @@ func (p *processor) deadline() (time.Time, bool) {
 			earliest, found = deadline, true
 		}
 	}
-	for _, writer := range p.writers {
+	for _, writer := range p.outlet.writers {
 		consider(writer.Deadline())
 	}
 	if p.store.input.Full() {
@@ -160,36 +160,16 @@ func (p *processor) finishDraining() error {
 	if err := p.engine.Flush(p.alive); err != nil {
 		return err
 	}
-	for _, writer := range p.writers {
+	p.outlet.write()
+	for _, writer := range p.outlet.writers {
 		writer.CloseBatch()
 	}
 	if err := p.commit(nil); err != nil {
 		return err
 	}
 	// The windows from here on are the other node's, so a later run must start afresh.
-	p.store.mark(p.page.Next, sql.Checkpoint{}, p.writers)
+	p.store.mark(p.page.Next, sql.Checkpoint{}, p.outlet.writers)
 	return nil
-}
-
-func (p *processor) emit(output sql.Output) {
-	if output.Err != nil {
-		p.statement.Fail(output.Err)
-	} else {
-		p.statement.Out.Add(1)
-	}
-	for i, writer := range p.writers {
-		if output.Err == nil {
-			writer.Write(output.Rows)
-		} else if p.plan.sendError {
-			writer.WriteError(output.Err)
-		}
-		// One message can fire many windows, whose results must not pile up in memory.
-		if writer.Crowded() && p.waitForOutboxes(p.alive) {
-			if err := writer.Flush(p.store.outboxes[i].Spool); err != nil {
-				p.fail(err)
-			}
-		}
-	}
 }
 
 // commit takes the error of an engine's step. Without one, it spools that step's results and marks the spot.
@@ -197,21 +177,13 @@ func (p *processor) commit(err error) error {
 	if err != nil {
 		return err
 	}
-	for i, writer := range p.writers {
-		if deadline, ok := writer.Deadline(); ok && !time.Now().Before(deadline) {
-			writer.CloseBatch()
-		}
-		if err := writer.Flush(p.store.outboxes[i].Spool); err != nil {
-			p.fail(err)
-			return err
-		}
-	}
-	checkpoint := p.engine.Checkpoint()
-	p.store.mark(checkpoint.From, checkpoint, p.writers)
-	p.processed.Store(p.page.Next - 1)
+	return p.outlet.commit(p.takeStock())
+}
+
+func (p *processor) takeStock() reached {
 	late, restarts := p.engine.Late(), uint64(p.caller.Restarts())
 	p.lateRows.Add(late - p.late)
 	p.workerRestarts.Add(restarts - p.restarts)
 	p.late, p.restarts = late, restarts
-	return nil
+	return reached{p.engine.Checkpoint(), p.page.Next - 1}
 }

@@ -2,8 +2,10 @@ package rule
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -110,4 +112,22 @@ func TestRuleRecoversFromAFailingDisk(t *testing.T) {
 		assert.Subset(c, out.Payloads(), numbered(1, 20))
 		assert.Empty(c, n.Status("r").Message)
 	})
+}
+
+func TestABacklogOfLargeRowsKeepsItsOrderAcrossARestart(t *testing.T) {
+	t.Parallel()
+	const count, statement = 600, "SELECT pick(v, filler) AS v FROM demo"
+	broker := testbroker.Start(t)
+	out, n := broker.Subscribe(t, "out"), newNode(t, broker)
+	n.catalog["script pick"] = "function pick(v) { for (const end = performance.now() + 1; performance.now() < end;); return v }"
+	n.start(statement, "")
+	rows := make([]string, count)
+	for i := range rows {
+		rows[i] = fmt.Sprintf(`{"v":%d,"filler":%q}`, i+1, strings.Repeat("x", minOverlapBytes/4))
+	}
+	broker.Publish(t, "in", rows...)
+	n.boot(n.config)
+	n.start(statement, "")
+	broker.Publish(t, "in", fmt.Sprintf(`{"v":%d}`, count+1))
+	assert.Equal(t, numbered(1, count+1), out.Wait(t, count+1))
 }
