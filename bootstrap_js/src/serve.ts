@@ -42,7 +42,7 @@ function nextFrame(): boolean {
       position = inbox.start + RUN_HEADER_SIZE;
       runEnd = inbox.end;
       callId = id;
-      return nextCall();
+      break;
     case Kind.Load: {
       const request = inbox.payload<LoadRequest>();
       current.realm = ownRealm;

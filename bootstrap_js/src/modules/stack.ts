@@ -60,18 +60,24 @@ const otherFrame =
 
 type Located = { stack: string } & Partial<Place>;
 
-// A function that fails mostly fails in the same place again, if with another message.
-let lastFrames = "";
-let lastLocated: Located = { stack: "" };
+// A function that fails mostly fails in one of a few places again, if with another message.
+const maxKnownFrames = 16;
+const maxKnownLength = 4 << 10;
+let knownFrames: Table<Located> = newTable();
+let knownCount = 0;
 
 /** Keeps the user's frames and every line that is no frame, and gives the place of the innermost frame. */
 export function locate(stack: string): Located {
   const start = indexOf(stack, "\n    at ");
   if (start < 0) return rewrite(stack);
   const frames = slice(stack, start);
-  if (frames !== lastFrames) lastLocated = rewrite(lastFrames = frames);
-  const { file, line, column } = lastLocated;
-  return { stack: slice(stack, 0, start) + lastLocated.stack, file, line, column };
+  let known = knownFrames[frames];
+  if (known === undefined) {
+    if (++knownCount % maxKnownFrames === 0) knownFrames = newTable();
+    known = rewrite(frames);
+    if (frames.length <= maxKnownLength) knownFrames[frames] = known;
+  }
+  return { stack: slice(stack, 0, start) + known.stack, file: known.file, line: known.line, column: known.column };
 }
 
 function rewrite(stack: string): Located {
@@ -89,5 +95,5 @@ function rewrite(stack: string): Located {
       text += other ? other[1] ?? "" : line;
     }
   });
-  return { stack: text, ...first };
+  return { stack: text, file: first?.file, line: first?.line, column: first?.column };
 }
