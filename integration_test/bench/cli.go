@@ -12,7 +12,7 @@ import (
 func lineRate(l *lab, w *workload, line []byte, field string, stderr stderrUse, args func(scriptPath string) []string) (float64, error) {
 	l = l.scoped()
 	defer l.cleanUp()
-	l.warmUp *= 3 // each run starts its workers afresh
+	l.warmUp *= 6 // each run starts its workers afresh, and V8 compiles for about a second
 	path, err := l.tempFile(w.script.name+".js", w.script.source)
 	if err != nil {
 		return 0, err

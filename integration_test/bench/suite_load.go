@@ -22,7 +22,7 @@ var defaultWorkers = max(10, cores)
 
 var load = suite{
 	name: "load", about: "quick calls among slow ones, and 1,000 tenants, with default settings",
-	rounds: 1, duration: 2 * time.Second,
+	rounds: 3, duration: 2 * time.Second,
 	rows: func() []row {
 		quick, slow := feature("echo", 1, 1.0), feature("spin", slowMillis, float64(slowMillis))
 		mixJob := job{"peer": "piscinaMix", "callers": mixCallers, "workers": defaultWorkers, "slow": job{"func": slow.fn, "args": slow.raw}}

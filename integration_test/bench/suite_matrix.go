@@ -9,7 +9,7 @@ import (
 
 var matrix = suite{
 	name: "matrix", about: "nine more workloads in two sizes, through every interface, with default settings",
-	rounds: 1, duration: 150 * time.Millisecond, markdown: grid,
+	rounds: 3, duration: 150 * time.Millisecond, markdown: grid,
 	rows: func() []row {
 		var rows []row
 		for _, w := range matrixWorkloads() {
@@ -66,13 +66,14 @@ func grid(outcomes []outcome) string {
 			lines = append(lines, []string{workload})
 		}
 		cell := o.ratio()
+		share := fmt.Sprintf(" (%.0f%%)", 100*o.value/o.floorValue)
 		switch {
 		case o.peer == "":
 			cell = o.ours.unit.format(o.value)
 		case o.verdict() == atFloor:
-			cell += " †"
+			cell += share
 		case o.verdict() == missed:
-			cell = "**" + cell + "**"
+			cell = "**" + cell + "**" + share
 		}
 		lines[len(lines)-1] = append(lines[len(lines)-1], cell)
 	}
@@ -84,7 +85,7 @@ func grid(outcomes []outcome) string {
 
 var floors = suite{
 	name: "floors", about: "what V8 and the pipe alone allow, and the rates behind the matrix's ratios",
-	rounds: 1, duration: 150 * time.Millisecond, markdown: grid,
+	rounds: 3, duration: 150 * time.Millisecond, markdown: grid,
 	rows: func() []row {
 		var rows []row
 		for _, w := range append([]*workload{named("add")}, matrixWorkloads()...) {

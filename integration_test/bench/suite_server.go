@@ -99,7 +99,7 @@ func observedAdd(statistics bool) meter {
 
 var scaling = suite{
 	name: "scaling", about: "calls over NATS, and what more nodes add",
-	rounds: 1, duration: time.Second, page: "docs/scaling.md",
+	rounds: 5, duration: time.Second, page: "docs/scaling.md",
 	rows: func() []row {
 		nodes := func(count int) meter {
 			return meter{"denopool", fmt.Sprint("nodes ", count), perSecond, func(l *lab) (float64, error) {
