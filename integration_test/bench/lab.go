@@ -40,6 +40,11 @@ func (l *lab) runSuite(s suite) []outcome {
 	if len(rows) == 0 {
 		return nil
 	}
+	if l.alone {
+		for i := range rows {
+			rows[i].peers, rows[i].floors = nil, nil
+		}
+	}
 
 	l.span = cmp.Or(l.duration, s.duration)
 	l.warmUp = min(max(l.span/2, 200*time.Millisecond), time.Second)
@@ -48,7 +53,8 @@ func (l *lab) runSuite(s suite) []outcome {
 	printRow := startTable(s, rows)
 	var outcomes []outcome
 	for _, r := range rows {
-		o := l.runRow(r, cmp.Or(l.rounds, s.rounds))
+		l.measure(metersBeside(r.ours, rows), cmp.Or(l.rounds, s.rounds))
+		o := l.outcomeOf(r)
 		if l.ctx.Err() != nil {
 			break
 		}
@@ -58,12 +64,19 @@ func (l *lab) runSuite(s suite) []outcome {
 	return outcomes
 }
 
-func (l *lab) runRow(r row, rounds int) outcome {
-	if l.alone {
-		r.peers, r.floors = nil, nil
+// metersBeside gives a meter, and all that any row compares it with.
+func metersBeside(ours meter, rows []row) []meter {
+	meters := []meter{ours}
+	for _, r := range rows {
+		if r.ours.id() == ours.id() {
+			meters = slices.Concat(meters, r.peers, slices.Concat(r.floors...))
+		}
 	}
-	meters := slices.Concat([]meter{r.ours}, r.peers, slices.Concat(r.floors...))
-	// The meters take turns, so that a noisy moment does not fall on one side only.
+	return meters
+}
+
+// measure has the meters take turns, so that a noisy moment does not fall on one side only.
+func (l *lab) measure(meters []meter, rounds int) {
 	for round := range rounds {
 		for _, m := range meters {
 			if f := l.figures[m.id()]; f.err == nil && len(f.samples) == round {
@@ -72,7 +85,9 @@ func (l *lab) runRow(r row, rounds int) outcome {
 			}
 		}
 	}
+}
 
+func (l *lab) outcomeOf(r row) outcome {
 	o := outcome{row: r}
 	read := func(m meter) (float64, bool) {
 		f := l.figures[m.id()]

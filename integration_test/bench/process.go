@@ -145,6 +145,9 @@ func footprintOf(pid int) (footprint, error) {
 		}
 		memory, memoryErr := process.ProcSMapsRollup()
 		status, statusErr := process.NewStatus()
+		if stat.PID != pid && errors.Join(memoryErr, statusErr) != nil {
+			continue // the worker of a deleted rule, which has just gone
+		}
 		err = errors.Join(err, memoryErr, statusErr)
 		sum.cpuSeconds += stat.CPUTime()
 		sum.proportional += float64(memory.Pss)

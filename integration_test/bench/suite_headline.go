@@ -13,7 +13,7 @@ const crowd = 64
 
 var headline = suite{
 	name: "headline", about: "Call, Batch, start-up and idle cost, with one worker per core",
-	rounds: 3, duration: 400 * time.Millisecond, rows: headlineRows,
+	rounds: 5, duration: 400 * time.Millisecond, rows: headlineRows,
 }
 
 func headlineRows() []row {
