@@ -15,6 +15,8 @@ const (
 	// A doze shorter than minDoze holds callers up for more than it saves.
 	minDoze = 300 * time.Microsecond
 	maxDoze = 600 * time.Microsecond
+	// Slower calls answer too seldom for that to matter.
+	maxDozeCost = maxDoze / 3
 	// A stream's items gather for streamDoze, while more than streamDozeCredit of them may still come unasked.
 	streamDoze       = 50 * time.Microsecond
 	streamDozeCredit = 32
@@ -50,7 +52,7 @@ func (w *worker) doze() time.Duration {
 	case w.heardAt < w.noDozeUntil:
 	case r.current.credit > streamDozeCredit:
 		return streamDoze
-	case left > 1:
+	case left > 1 && r.cost < maxDozeCost*time.Duration(r.sent):
 		if doze := r.cost * time.Duration(left) / time.Duration(r.sent) * 3 / 5; doze >= minDoze {
 			return min(doze, maxDoze)
 		}
