@@ -50,6 +50,9 @@ func (l *lab) runSuite(s suite) []outcome {
 	l.warmUp = min(max(l.span/2, 200*time.Millisecond), time.Second)
 	l.resources = map[string]any{}
 	defer l.cleanUp()
+	if !s.follows {
+		clear(l.figures) // a ratio is of figures taken side by side
+	}
 	printRow := startTable(s, rows)
 	var outcomes []outcome
 	for _, r := range rows {

@@ -17,6 +17,7 @@ type suite struct {
 	rounds      int
 	duration    time.Duration
 	rows        func() []row
+	follows     bool                   // it shows the figures of the suite before it, if that has run
 	page        string                 // where its table stands, if not on docPath
 	markdown    func([]outcome) string // nil for one line per row
 }

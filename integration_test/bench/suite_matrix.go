@@ -84,7 +84,7 @@ func grid(outcomes []outcome) string {
 }
 
 var floors = suite{
-	name: "floors", about: "what V8 and the pipe alone allow, and the rates behind the matrix's ratios",
+	name: "floors", about: "what V8 and the pipe alone allow, and the rates behind the matrix's ratios", follows: true,
 	rounds: 3, duration: 150 * time.Millisecond, markdown: grid,
 	rows: func() []row {
 		var rows []row
