@@ -2,7 +2,6 @@ package pool
 
 import (
 	"errors"
-	"runtime"
 	"time"
 
 	"github.com/denopool/denopool/protocol"
@@ -82,13 +81,6 @@ func (w *worker) drive(onCaller bool) {
 		case stepDone:
 			if !w.finishRun() {
 				return
-			}
-		case stepAsked:
-			// Most calls ask once. Running the function on this thread and driving on saves waking another, twice.
-			if onCaller && !w.run.current.conversing {
-				go w.run.current.takeHostCall().serve(w)
-				runtime.Gosched()
-				continue
 			}
 		default:
 		}
