@@ -71,6 +71,18 @@ func TestAFailedCallHasItsKindAndAFittingStatus(t *testing.T) {
 	}
 }
 
+func TestInvalidJSONOfAnyLengthIsRefusedWithItsPlace(t *testing.T) {
+	s := start(t)
+	s.define("count", "let calls = 0; const count = () => ++calls")
+
+	for _, padding := range []int{0, 1000} {
+		got := s.send("POST", "/call/count", `[{"a":[1,tru]},"`+strings.Repeat("x", padding)+`"]`)
+		assert.Equal(t, http.StatusBadRequest, got.status)
+		assert.Contains(t, got.body, "args[0].a[1]: invalid JSON at byte 9")
+	}
+	assert.JSONEq(t, `{"result":1}`, s.must("POST", "/call/count", "[]"))
+}
+
 func TestAGeneratorAnswersItemByItem(t *testing.T) {
 	s := start(t)
 	s.define("f", `function* f() { yield 1; yield "two"; throw new Error("end") }
