@@ -15,7 +15,7 @@ const (
 	// A doze shorter than minDoze holds callers up for more than it saves.
 	minDoze = 300 * time.Microsecond
 	maxDoze = 600 * time.Microsecond
-	// Slower calls answer too seldom for that to matter.
+	// Slower calls answer too seldom for a doze to gather several.
 	maxDozeCost = maxDoze / 3
 	// A stream's items gather for streamDoze, while more than streamDozeCredit of them may still come unasked.
 	streamDoze       = 50 * time.Microsecond

@@ -140,7 +140,7 @@ func (p *pipes) await(buffer []byte, now, spinUntil, deadline Instant) (int, err
 	// A busy program asks its poller only when it runs out of goroutines, and the worker would wait that long.
 	for range yieldsBeforeSleep {
 		runtime.Gosched()
-		if n, err := p.out.try(buffer); n > 0 || err != nil {
+		if n, err := p.out.try(buffer); n > 0 || err != nil || Now() >= deadline {
 			return n, err
 		}
 	}

@@ -16,7 +16,7 @@ class Decoy {
     try {
       void wanted!.stack;
     } catch {
-      // It throws again where a script's getter is expected to.
+      // A script's getter must not throw into Deno's formatter. It throws again in stackOf.
     }
     return "";
   }
