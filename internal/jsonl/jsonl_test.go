@@ -37,6 +37,11 @@ func TestReaderReadsTextAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestReaderNamesLinesThatEndInCRAlone(t *testing.T) {
+	lines, _ := readAll(strings.NewReader("[1,\r2]\n1\r2\r"))
+	assert.Equal(t, []Line{{Number: 1, Text: []byte("[1,\r2]")}, {Number: 2, Err: errOnlyCR}}, lines)
+}
+
 func TestReaderSkipsALineThatIsTooLong(t *testing.T) {
 	long := strings.Repeat("1", 3*bufferBytes)
 	lines, _ := readAll(strings.NewReader(strings.Repeat("1", MaxLineBytes+10) + "\n" + long))

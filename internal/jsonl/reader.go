@@ -5,6 +5,7 @@ package jsonl
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -25,13 +26,14 @@ const (
 var (
 	errTooLong = fmt.Errorf("longer than %s", humanize.IBytes(MaxLineBytes))
 	errNotUTF8 = errors.New("not UTF-8 text: save the input as UTF-8")
+	errOnlyCR  = errors.New("its lines end in CR alone: save the input with LF or CRLF line ends")
 )
 
 // Line is one line of input that is not blank.
 type Line struct {
 	Number int    // counted from 1, blank lines included
 	Text   []byte // without surrounding space; the caller may keep it
-	Err    error  // why there is no Text: the line is too long or not UTF-8
+	Err    error  // why there is no Text: the line is too long, not UTF-8, or several that end in CR
 }
 
 // Reader splits input into lines. It follows a byte-order mark and accepts CRLF.
@@ -62,6 +64,8 @@ func (r *Reader) Next() (Line, error) {
 			return Line{Number: r.number, Err: errTooLong}, nil
 		case !utf8.Valid(text):
 			return Line{Number: r.number, Err: errNotUTF8}, nil
+		case bytes.IndexByte(text, '\r') >= 0 && !json.Valid(text):
+			return Line{Number: r.number, Err: errOnlyCR}, nil
 		case len(text) > 0:
 			return Line{Number: r.number, Text: text}, nil
 		}
