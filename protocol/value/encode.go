@@ -77,6 +77,7 @@ func (e *encoder) enter(n, depth int) *failure {
 	if depth >= e.limits.MaxDepth {
 		return e.endless()
 	}
+	descend(depth)
 	if f := e.room(n); f != nil {
 		return f
 	}

@@ -240,6 +240,7 @@ func (r *reader) enter(depth, size int) *failure {
 	if depth >= r.limits.MaxDepth {
 		return tooDeep(r.limits)
 	}
+	descend(depth)
 	return r.allocate(r.count, size)
 }
 
