@@ -122,3 +122,12 @@ func TestServeReadsItsTokenFromAVariableOrAFile(t *testing.T) {
 	t.Setenv("DENOPOOL_TOKEN", token)
 	check(serve(t, "--log-level", "trace"))
 }
+
+func TestServeWarnsOfAVariableThatIsNoSetting(t *testing.T) {
+	t.Setenv("DENOPOOL_TOKN", "open-sesame")
+	t.Setenv("denopool_deny_net", "10.0.0.0/8")
+	t.Setenv("DENOPOOL_WORKERS", "1")
+	log := serve(t).Log.String()
+	assert.Contains(t, log, `names="DENOPOOL_TOKN denopool_deny_net"`)
+	assert.NotContains(t, log, "open-sesame")
+}

@@ -54,6 +54,10 @@ token. SIGTERM finishes the calls under way, then exits.`,
 			if err != nil {
 				return err
 			}
+			// Not an error: Kubernetes sets such variables for a service named denopool.
+			if names := strayVariables(cmd.Flags()); len(names) > 0 {
+				config.Pool.Logger.Warn("ignoring variables that are no setting of serve: see serve --help", "names", strings.Join(names, " "))
+			}
 			switch err = server.Run(cmd.Context(), config); {
 			case errors.Is(err, server.ErrNeedsToken):
 				return usageErrorf("%v: set DENOPOOL_TOKEN or --token-file", err)

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -129,32 +128,4 @@ func explainFlagError(err error) error {
 		return err
 	}
 	return fmt.Errorf("--%s is %q: it must be %s", invalid.GetFlag().Name, invalid.GetValue(), wanted)
-}
-
-const commandLineOnly = "command-line-only"
-
-// ignoreEnvironment is for flags that say what to create or replace. A
-// variable meant for the server, such as DENOPOOL_TIMEOUT, must not change that.
-func ignoreEnvironment(flags *pflag.FlagSet) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		flag.Annotations = map[string][]string{commandLineOnly: nil}
-	})
-}
-
-// applyEnvironment gives each flag that is not on the command line the value
-// of its DENOPOOL_* variable.
-func applyEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		_, cobrasOwn := flag.Annotations[cobra.FlagSetByCobraAnnotation]
-		_, excluded := flag.Annotations[commandLineOnly]
-		name := "DENOPOOL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value := os.Getenv(name)
-		if err != nil || flag.Changed || cobrasOwn || excluded || value == "" {
-			return
-		}
-		if setErr := flags.Set(flag.Name, value); setErr != nil {
-			err = fmt.Errorf("%s: %w", name, explainFlagError(setErr))
-		}
-	})
-	return err
 }
