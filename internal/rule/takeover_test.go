@@ -50,6 +50,19 @@ func TestANewSessionFirstTakesWhatTheOldOneHolds(t *testing.T) {
 	}
 }
 
+func TestAnOldSessionIsEmptiedAtABrokerThatDiscardsOnUnsubscribe(t *testing.T) {
+	t.Parallel()
+	const held = 2500 // more than it sends unacknowledged
+	broker := testbroker.StartNATS(t)
+	n, count := newNode(t, broker), `{"nop":{}}`
+	n.start(selectAll, "", count)
+	n.Stop(t.Context(), "r")
+	broker.Publish(t, "in", numbered(1, held)...)
+
+	n.start(selectAll, sessionChanges["clientid"](n.catalog), count)
+	n.await(statementIn, held)
+}
+
 func TestNothingFallsBetweenTwoSessions(t *testing.T) {
 	t.Parallel()
 	for name, change := range sessionChanges {

@@ -1,4 +1,4 @@
-// Package testbroker starts a real Mosquitto on a free loopback port, for tests.
+// Package testbroker starts a real MQTT broker on a free loopback port, for tests.
 package testbroker
 
 import (
@@ -13,7 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/require"
+
+	"github.com/denopool/denopool/internal/testnats"
 )
 
 // patience bounds every wait; it is long because tests share a loaded machine.
@@ -36,16 +39,13 @@ type Broker struct {
 // Settings are further lines of mosquitto.conf, and override the defaults here.
 func Start(t testing.TB, settings ...string) *Broker {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address := listener.Addr().String()
-	require.NoError(t, listener.Close())
+	address := freeAddress(t)
 	self, err := user.Current()
 	require.NoError(t, err)
 
-	b := &Broker{URL: "tcp://" + address, Address: address, t: t, dir: t.TempDir()}
+	b := &Broker{URL: "tcp://" + address.String(), Address: address.String(), t: t, dir: t.TempDir()}
 	lines := append([]string{
-		fmt.Sprintf("listener %d 127.0.0.1", listener.Addr().(*net.TCPAddr).Port),
+		fmt.Sprintf("listener %d 127.0.0.1", address.Port),
 		"user " + self.Username, // as root, Mosquitto would change user and lose access to the test's files
 		"allow_anonymous true",
 		"max_queued_messages 1000000",
@@ -58,6 +58,23 @@ func Start(t testing.TB, settings ...string) *Broker {
 	t.Cleanup(b.Stop)
 	b.Restart()
 	return b
+}
+
+// StartNATS runs a broker of another make, which cannot be stopped and has no log.
+func StartNATS(t testing.TB) *Broker {
+	t.Helper()
+	address := freeAddress(t)
+	testnats.Start(t, func(options *server.Options) {
+		options.ServerName, options.MQTT = "broker", server.MQTTOpts{Host: "127.0.0.1", Port: address.Port}
+	})
+	return &Broker{URL: "tcp://" + address.String(), Address: address.String(), t: t}
+}
+
+func freeAddress(t testing.TB) *net.TCPAddr {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	return listener.Addr().(*net.TCPAddr)
 }
 
 // Stop shuts the broker down cleanly, which saves its sessions and their queues.

@@ -118,6 +118,7 @@ type subscription struct {
 	replies      []packets.ControlPacket
 	wide         bool
 	unsubscribed bool
+	pinged       bool
 	active       atomic.Bool
 
 	// spooling keeps the goodbye from coming between writing a message and acknowledging it.
@@ -198,6 +199,8 @@ func (s *subscription) readBurst() {
 			s.ready()
 		case *packets.UnsubackPacket:
 			s.unsubscribed = true
+		case *packets.PingrespPacket:
+			s.pinged = true
 		}
 		if s.reader.Buffered() == 0 {
 			return

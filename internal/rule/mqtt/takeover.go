@@ -14,6 +14,9 @@ const (
 	maxPredecessorFailures = 5
 	// A broker may fetch what it holds for a session some time after it has answered.
 	emptySilence = 50 * time.Millisecond
+	// So many messages after that long are taken for a backlog. The new session waits for it up to maxCatchUp.
+	backlogRound = 256
+	maxCatchUp   = 30 * time.Second
 )
 
 // Predecessor is a session at the same broker that the source's own replaces.
@@ -29,7 +32,7 @@ type Predecessor struct {
 }
 
 // takeOver spools what the predecessors hold, ahead of anything new. The new session subscribes before
-// they unsubscribe, so that nothing falls between them; what is published at that moment comes twice.
+// they unsubscribe, so that nothing falls between them; what is published meanwhile comes twice.
 func (s *Source) takeOver(ctx context.Context) error {
 	for len(s.Predecessors) > 0 {
 		if err := s.subscribeOnly(ctx); err != nil {
@@ -76,23 +79,52 @@ func (s *Source) empty(ctx context.Context, old *Predecessor) error {
 	defer func() { _ = c.close(errDisconnected) }()
 	emptying := &subscription{Source: s, connection: c}
 	defer context.AfterFunc(ctx, emptying.leave)()
+	if err := emptying.catchUp(ctx); err != nil {
+		return err
+	}
+	return emptying.exhaust(ctx, old.Filter)
+}
+
+// catchUp reads a backlog while it is still subscribed to, since a broker may discard what it
+// has not sent when that ends. NATS does. Live traffic never runs out, so a small round is the end.
+func (s *subscription) catchUp(ctx context.Context) error {
+	for deadline := time.Now().Add(maxCatchUp); time.Now().Before(deadline); {
+		time.Sleep(emptySilence)
+		messages, err := s.ask(ctx, packets.NewControlPacket(packets.Pingreq), &s.pinged)
+		if err != nil || messages < backlogRound {
+			return err
+		}
+	}
+	return nil
+}
+
+// exhaust unsubscribes, and reads until nothing more comes.
+func (s *subscription) exhaust(ctx context.Context, filter string) error {
 	for quiet := 0; quiet < 2; {
 		if quiet > 0 {
 			time.Sleep(emptySilence)
 		}
-		// Its answer comes behind the messages that our acknowledgements have made room for.
-		emptying.unsubscribed = false
-		_ = c.write(unsubscribe(old.Filter)) // a failure closes the connection
-		for !emptying.unsubscribed {
-			if err := emptying.takeBurst(ctx); err != nil {
-				return err
-			}
+		messages, err := s.ask(ctx, unsubscribe(filter), &s.unsubscribed)
+		if err != nil {
+			return err
 		}
-		if quiet++; emptying.active.Swap(false) {
+		if quiet++; messages > 0 {
 			quiet = 0
 		}
 	}
 	return ctx.Err()
+}
+
+// ask spools and counts the messages that come ahead of a request's answer:
+// those that our acknowledgements have made room for.
+func (s *subscription) ask(ctx context.Context, request packets.ControlPacket, answered *bool) (messages uint64, err error) {
+	before := s.Stage.In.Load()
+	*answered = false
+	_ = s.write(request) // a failure closes the connection
+	for !*answered && err == nil {
+		err = s.takeBurst(ctx)
+	}
+	return s.Stage.In.Load() - before, err
 }
 
 func unsubscribe(filter string) packets.ControlPacket {
