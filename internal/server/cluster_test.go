@@ -147,6 +147,21 @@ func TestANodeWaitsForNATSAndIsNotReadyUntilThen(t *testing.T) {
 	s.must("GET", "/readyz", "")
 }
 
+// A replicated bucket opens before it has a leader to answer reads. Here a permission keeps it silent.
+func TestANodeWaitsForABucketThatDoesNotAnswerYet(t *testing.T) {
+	user := &natsserver.User{Username: "node", Password: "s3cret", Permissions: &natsserver.Permissions{
+		Publish: &natsserver.SubjectPermission{Deny: []string{"$JS.API.STREAM.MSG.GET.>"}},
+	}}
+	nats := testnats.Start(t, func(o *natsserver.Options) { o.Users = []*natsserver.User{user} })
+	s := launch(t, onNATS(strings.Replace(nats.URL, "://", "://node:s3cret@", 1)))
+	s.awaitLog(regexp.MustCompile(`waiting for NATS.*cannot read the bucket`))
+
+	nats.Stop()
+	user.Permissions = nil
+	nats.Resume()
+	s.awaitLog(readyLog)
+}
+
 func TestNATSCredentialsAreUsedAndNeverShown(t *testing.T) {
 	guarded := testnats.Start(t, func(o *natsserver.Options) { o.Username, o.Password = "node", "s3cret" })
 	withUser := func(user string) string { return strings.Replace(guarded.URL, "://", "://"+user+"@", 1) }

@@ -151,7 +151,7 @@ func (s *server) openBucket(ctx context.Context) error {
 		return err
 	}
 	known := strings.TrimSpace(string(content))
-	if err := s.useStore(store.OpenJetStream(ctx, s.node.Bucket, known, s.logger)); err != nil || s.store.ID() == known {
+	if err := s.useStore(s.node.OpenStore(ctx, known, s.logger)); err != nil || s.store.ID() == known {
 		return err
 	}
 	return atomic.WriteFile(path, strings.NewReader(s.store.ID()))

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -82,7 +84,7 @@ func (l *Lease) Keep(ctx context.Context) error {
 		case <-time.After(min(renewInterval, time.Until(expiry))):
 		}
 		if time.Now().After(expiry) {
-			return errors.Join(errors.New("the lease was not renewed in time"), failure)
+			return fmt.Errorf("the lease was not renewed in time: %w", cmp.Or(failure, context.DeadlineExceeded))
 		}
 		// A renewal is seen through even if ctx ends, so that Release knows the revision.
 		renewing, cancel := context.WithDeadline(context.WithoutCancel(ctx), expiry)

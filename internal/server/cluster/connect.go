@@ -20,8 +20,9 @@ import (
 const (
 	reconnectWait = 250 * time.Millisecond
 	joinWait      = time.Second
-	// electingCode is JetStream's error while its servers have no leader.
+	// JetStream's errors while its servers have no leader, and while too few are up for the replicas.
 	electingCode = 10008
+	noPeersCode  = 10005
 )
 
 // Config says how to reach NATS. All but URL are optional, and name files.
@@ -72,17 +73,27 @@ type Node struct {
 // Join connects and opens the bucket, creating it with that many replicas if
 // need be. It waits for a NATS that is down, but not for one that says no.
 func Join(ctx context.Context, config Config, name string, replicas int, logger hclog.Logger) (*Node, error) {
+	return await(ctx, logger, temporary, func() (*Node, error) { return join(ctx, config, name, replicas, logger) })
+}
+
+// OpenStore is [store.OpenJetStream], but waits for a bucket that does not answer, as during an election.
+func (n *Node) OpenStore(ctx context.Context, knownID string, logger hclog.Logger) (store.Store, error) {
+	unavailable := func(err error) bool { return errors.Is(err, store.ErrUnavailable) }
+	return await(ctx, logger, unavailable, func() (store.Store, error) { return store.OpenJetStream(ctx, n.Bucket, knownID, logger) })
+}
+
+func await[T any](ctx context.Context, logger hclog.Logger, mayPass func(error) bool, try func() (T, error)) (T, error) {
 	for attempt := 0; ; attempt++ {
-		node, err := join(ctx, config, name, replicas, logger)
-		if !temporary(err) {
-			return node, err
+		result, err := try()
+		if !mayPass(err) {
+			return result, err
 		}
 		if attempt%30 == 0 {
 			logger.Warn("waiting for NATS", "error", err)
 		}
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return result, ctx.Err()
 		case <-time.After(joinWait):
 		}
 	}
@@ -119,7 +130,7 @@ func join(ctx context.Context, config Config, name string, replicas int, logger 
 
 func temporary(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return refusal.ErrorCode == electingCode
+		return refusal.ErrorCode == electingCode || refusal.ErrorCode == noPeersCode
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
 		return true
