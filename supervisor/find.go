@@ -51,9 +51,10 @@ func locate(name string) (string, error) {
 		return "", err
 	}
 	// npm's command is a Node wrapper, on which kills and limits would land instead of on Deno.
-	if target, _ := filepath.EvalSymlinks(path); filepath.Base(target) == "bin.cjs" {
-		for _, pattern := range []string{"node_modules/@deno/*/deno*", "../@deno/*/deno*"} {
-			if binaries, _ := filepath.Glob(filepath.Join(filepath.Dir(target), pattern)); len(binaries) > 0 {
+	target, _ := filepath.EvalSymlinks(path)
+	if base := filepath.Base(target); base == "bin.cjs" || strings.EqualFold(base, "deno.cmd") {
+		for _, modules := range []string{"node_modules", "..", "node_modules/deno/node_modules"} {
+			if binaries, _ := filepath.Glob(filepath.Join(filepath.Dir(target), modules, "@deno/*/deno*")); len(binaries) > 0 {
 				return binaries[0], nil
 			}
 		}
