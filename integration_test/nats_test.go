@@ -288,3 +288,20 @@ func TestNATSLeasedRuleFinishesASlowCallAsItStops(t *testing.T) {
 	assert.Equal(t, natsRows(0, 1), results.Wait(t, 1))
 	assert.NotContains(t, node.Log.String(), "begun", "the call is not made again")
 }
+
+func TestNATSOldSessionIsEmptiedWhenAChangedRuleStartsOnAnotherNode(t *testing.T) {
+	t.Parallel()
+	broker, server := testbroker.Start(t), testnats.Start(t)
+	results := broker.Subscribe(t, "out")
+	first := natsNodes(t, server, 1, "--broker", broker.URL)[0]
+	natsCreateRule(t, first, "SELECT v FROM s", "{}", broker.URL)
+	serveMust(t, first, "POST", "/rules/r/stop", "")
+	first.Stop(t)
+	broker.Publish(t, "in", natsRows(0, 100)...)
+
+	second := natsNodes(t, server, 1, "--broker", broker.URL)[0]
+	serveMust(t, second, "PUT", "/streams/s", `{"sql":"CREATE STREAM s () WITH (DATASOURCE=\"other\")"}`)
+	serveMust(t, second, "POST", "/rules/r/start", "")
+	serveFrom(t, first.Data, "--nats", server.URL, "--broker", broker.URL)
+	assert.Equal(t, natsRows(0, 100), results.Wait(t, 100))
+}

@@ -113,7 +113,7 @@ func (p *processor) pause() bool {
 // idle does what is due when the input is worked off, and waits for more.
 func (p *processor) idle() (done bool, err error) {
 	if p.draining {
-		return true, p.finishDraining()
+		return p.idleDraining()
 	}
 	if err := p.commit(p.engine.Advance(p.alive, p.page.Now)); err != nil {
 		return false, err
@@ -153,6 +153,24 @@ func (p *processor) deadline() (time.Time, bool) {
 		consider(p.page.Now.Add(saveInterval), true)
 	}
 	return earliest, found
+}
+
+// idleDraining waits for what old sessions may still bring.
+func (p *processor) idleDraining() (done bool, err error) {
+	if p.store.input.Full() {
+		// Open windows would keep the source waiting for room.
+		if err := p.commit(p.engine.Flush(p.alive)); err != nil {
+			return false, err
+		}
+	}
+	select {
+	case <-p.page.More:
+	case <-p.sourceDone:
+		if p.page.Next > p.store.input.Last() {
+			return true, p.finishDraining()
+		}
+	}
+	return false, nil
 }
 
 // finishDraining sends what is still open: the rest of those rows went to another node.

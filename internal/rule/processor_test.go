@@ -81,7 +81,7 @@ func TestAWindowThatFillsTheSpoolClosesEarly(t *testing.T) {
 	broker.Publish(t, "in", numbered(1, 2500)...)
 	n.await(statementIn, 2500)
 	assert.Contains(t, n.Status("r").fields["op_3_project_0_last_exception"], "--spool-size")
-	require.NoError(t, n.Drain(n.plan("SELECT count(*) AS v FROM demo GROUP BY COUNTWINDOW(100000)", "")))
+	require.NoError(t, n.Drain(n.plan("SELECT count(*) AS v FROM demo GROUP BY COUNTWINDOW(100000)", ""), ""))
 	n.awaitSum(out, 2500)
 }
 

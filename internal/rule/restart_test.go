@@ -218,7 +218,7 @@ func TestAnotherNodeTakesOverAndTheFirstDrains(t *testing.T) {
 	second.start(statement, "")
 	out.Wait(t, 1)
 	for range 2 {
-		require.NoError(t, first.Drain(first.plan(statement, "")))
+		require.NoError(t, first.Drain(first.plan(statement, ""), second.Session("r")))
 		<-first.Drained("r")
 	}
 	broker.Publish(t, "in", numbered(4, 5)...)
@@ -238,12 +238,17 @@ func TestSharedRuleSplitsRowsAndALeavingNodeHoldsNone(t *testing.T) {
 	assert.ElementsMatch(t, numbered(1, 200), out.Wait(t, 200))
 }
 
-func TestANodeEndsItsSessionOfARuleThatIsNoLongerShared(t *testing.T) {
+func TestANodeEmptiesAndEndsItsSessionOfARuleThatIsNoLongerShared(t *testing.T) {
 	t.Parallel()
 	broker := testbroker.Start(t)
-	n := newNode(t, broker)
+	out, n, holder := broker.Subscribe(t, "out"), newNode(t, broker), newNode(t, broker)
 	n.start("SELECT v FROM demo", `"shared":true`)
-	require.NoError(t, n.Drain(n.plan("SELECT v FROM demo", "")))
+	n.Stop(t.Context(), "r")
+	broker.Publish(t, "in", numbered(1, 100)...)
+	holder.start("SELECT v FROM demo", "")
+	require.NoError(t, n.Drain(n.plan("SELECT v FROM demo", ""), holder.Session("r")))
+	assert.Equal(t, numbered(1, 100), out.Wait(t, 100))
+	<-n.Drained("r")
 	n.awaitSessionsEnded()
 	assert.False(t, broker.HasSession(t, n.plan("SELECT v FROM demo", `"shared":true`).broker.ClientID))
 }

@@ -35,9 +35,11 @@ type connector struct {
 type run struct {
 	runner *Runner
 	plan   *Plan
-	// draining runs without a source, until the spools are empty.
+	// draining runs without a subscription, until the spools are empty.
 	draining bool
-	log      hclog.Logger
+	// successor is the client id with which another node has subscribed instead, if that is known.
+	successor string
+	log       hclog.Logger
 
 	source       connector
 	statement    *meter.Stage
@@ -57,10 +59,10 @@ type run struct {
 }
 
 // launch starts a run. It fails only if the rule's state file is damaged or newer; other failures are retried.
-func (r *Runner) launch(plan *Plan, draining bool) (*run, error) {
+func (r *Runner) launch(plan *Plan, draining bool, successor string) (*run, error) {
 	log := r.config.Logger.With("rule", plan.ID)
 	current := &run{
-		runner: r, plan: plan, draining: draining, log: log, done: make(chan struct{}),
+		runner: r, plan: plan, draining: draining, successor: successor, log: log, done: make(chan struct{}),
 		source:    connector{meter.NewStage(log), meter.NewLink("the source", log)},
 		statement: meter.NewStage(log),
 		worker:    meter.NewLink("the worker", log),
@@ -162,15 +164,15 @@ func (r *run) useStore(running, alive context.Context, s *store) error {
 
 func (a *attempt) receive() {
 	defer close(a.sourceDone)
-	if a.draining {
+	if a.draining && a.successor == "" {
 		return
 	}
 	source := mqtt.Source{
-		Broker: a.plan.broker, Filter: a.plan.filter, Leaving: &a.leaving,
+		Broker: a.plan.broker, Filter: a.plan.filter, Leaving: &a.leaving, Succeeded: a.draining,
 		Spool: a.store.input, Stage: a.source.Stage, Link: a.source.link,
 		Prepare:    func(ctx context.Context) error { return a.runner.sessions.settle(ctx, a.plan.broker) },
-		Subscribed: a.store.subscribed(), Record: a.store.recordSubscribed,
-		Predecessors: a.store.predecessors(a.runner.sessions.end),
+		Subscribed: !a.draining && a.store.subscribed(), Record: a.store.recordSubscribed,
+		Predecessors: a.store.predecessors(a.plan.broker.Server, a.runner.sessions.end),
 		Lost: func() {
 			a.sessionsLost.Add(1)
 			a.log.Warn("the broker has lost the rule's session, and any messages that it held")

@@ -145,12 +145,12 @@ func (r *Runner) halt(ctx context.Context, e *entry, failure error) {
 	})
 }
 
-func (r *Runner) start(e *entry, plan *Plan, draining bool) error {
+func (r *Runner) start(e *entry, plan *Plan, draining bool, successor string) error {
 	r.halt(context.Background(), e, nil)
 	if r.closing.Err() != nil {
 		return errors.New("the server is shutting down")
 	}
-	started, err := r.launch(plan, draining)
+	started, err := r.launch(plan, draining, successor)
 	r.update(func() {
 		e.run, e.failure, e.running = started, err, err == nil && !draining
 		if e.running {
@@ -166,7 +166,7 @@ func (r *Runner) start(e *entry, plan *Plan, draining bool) error {
 func (r *Runner) Start(plan *Plan) error {
 	e := r.lock(plan.ID)
 	defer e.control.Unlock()
-	if err := r.start(e, plan, false); err != nil {
+	if err := r.start(e, plan, false, ""); err != nil {
 		return err
 	}
 	select {
@@ -203,18 +203,19 @@ func (r *Runner) Leave(ctx context.Context, id string) {
 }
 
 // Drain works off, in the background and without subscribing, what this node
-// spooled for a rule that another node now runs. Open windows are closed. It does
-// nothing when called again, or with no spool; Start, Stop and Delete interrupt it.
-func (r *Runner) Drain(plan *Plan) error {
+// spooled for a rule that another node now runs. Open windows are closed. Given
+// that node's [Runner.Session], it also empties and ends the sessions that it replaces.
+// It does nothing when called again, or with no spool; Start, Stop and Delete interrupt it.
+func (r *Runner) Drain(plan *Plan, successor string) error {
 	e := r.lock(plan.ID)
 	defer e.control.Unlock()
-	if e.run != nil && e.run.draining && !e.run.interrupted.Load() {
+	if e.run != nil && e.run.draining && e.run.successor == successor && !e.run.interrupted.Load() {
 		return nil
 	}
 	if _, err := os.Stat(r.folder(plan.ID)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return r.start(e, plan, true)
+	return r.start(e, plan, true, successor)
 }
 
 // Drained returns a channel that is closed once no Drain of the rule is under way.

@@ -45,6 +45,14 @@ func (r *Runner) Status(id string) Status {
 	return status
 }
 
+// Session gives the client id with which a rule is subscribed here. It is empty for a shared rule.
+func (r *Runner) Session(id string) string {
+	if l := r.lifecycle(id); l.running && !l.run.plan.Shared && l.run.source.link.IsUp() {
+		return l.run.plan.broker.ClientID
+	}
+	return ""
+}
+
 func (r *Runner) lifecycle(id string) lifecycle {
 	r.mu.Lock()
 	defer r.mu.Unlock()

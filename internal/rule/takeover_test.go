@@ -132,3 +132,21 @@ func TestAnOldSessionThatIsRefusedIsCountedAndHoldsNothingUp(t *testing.T) {
 	n.await(statementIn, 3)
 	assert.EqualValues(t, 1, n.Status("r").fields["source_demo_0_sessions_lost_total"])
 }
+
+func TestANodeLeavesAloneTheSessionThatTheHolderMayBeUsing(t *testing.T) {
+	t.Parallel()
+	broker := testbroker.Start(t)
+	out, former, holder := broker.Subscribe(t, "out"), newNode(t, broker), newNode(t, broker)
+	former.start(selectAll, "")
+	former.Stop(t.Context(), "r")
+	holder.start(selectAll, "")
+	sessionChanges["DATASOURCE"](former.catalog) // which the holder has not been restarted for
+	for _, successor := range []string{"", holder.Session("r")} {
+		require.NoError(t, former.Drain(former.plan(selectAll, ""), successor))
+		<-former.Drained("r")
+	}
+	assert.NoDirExists(t, former.sessions.dir, "no session is noted for ending")
+	broker.Publish(t, "in", numbered(1, 3)...)
+	assert.Equal(t, numbered(1, 3), out.Wait(t, 3))
+	assert.EqualValues(t, 0, holder.Status("r").fields["source_demo_0_connection_last_disconnected_time"])
+}

@@ -97,6 +97,13 @@ func (l *Link) become(state int) {
 // Tried is closed once the first attempt has succeeded or failed.
 func (l *Link) Tried() <-chan struct{} { return l.tried }
 
+// IsUp reports whether the link works.
+func (l *Link) IsUp() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.state == up
+}
+
 // Problem says why the link is down, and is empty otherwise.
 func (l *Link) Problem() string {
 	l.mu.Lock()

@@ -47,6 +47,8 @@ type Source struct {
 	Lost func()
 	// Predecessors are emptied first, in order.
 	Predecessors []Predecessor
+	// Succeeded says that another node has subscribed, so emptying them is all there is to do.
+	Succeeded bool
 
 	Spool *spool.Spool
 	Stage *meter.Stage
@@ -69,6 +71,9 @@ func (s *Source) Run(ctx context.Context) error {
 }
 
 func (s *Source) receive(ctx context.Context) error {
+	if s.Succeeded {
+		return s.takeOver(ctx)
+	}
 	if err := s.Prepare(ctx); err != nil {
 		return err
 	}

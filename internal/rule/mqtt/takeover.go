@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// A predecessor is given up after this many failures to connect, each just after the new session has connected.
+	// A predecessor is given up after this many failures to connect to a broker that is known to be up.
 	maxPredecessorFailures = 5
 	// A broker may fetch what it holds for a session some time after it has answered.
 	emptySilence = 50 * time.Millisecond
@@ -35,8 +35,10 @@ type Predecessor struct {
 // they unsubscribe, so that nothing falls between them; what is published meanwhile comes twice.
 func (s *Source) takeOver(ctx context.Context) error {
 	for len(s.Predecessors) > 0 {
-		if err := s.subscribeOnly(ctx); err != nil {
-			return err
+		if !s.Succeeded {
+			if err := s.subscribeOnly(ctx); err != nil {
+				return err
+			}
 		}
 		old := &s.Predecessors[0]
 		if err := s.empty(ctx, old); err != nil {
@@ -67,7 +69,10 @@ func (s *Source) subscribeOnly(ctx context.Context) error {
 func (s *Source) empty(ctx context.Context, old *Predecessor) error {
 	c, err := connect(ctx, old.Broker, true)
 	if err != nil {
-		if old.failures++; old.failures < maxPredecessorFailures || ctx.Err() != nil {
+		if !s.Succeeded || errors.As(err, new(greetingError)) {
+			old.failures++
+		}
+		if old.failures < maxPredecessorFailures || ctx.Err() != nil {
 			return err
 		}
 		s.Lost()

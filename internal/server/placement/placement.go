@@ -173,7 +173,14 @@ func (s *Scheduler) contend(ctx context.Context, o *order, plan *rule.Plan) {
 			s.runsElsewhere(ctx, o.id) // so that whoever created the rule can publish to it at once
 			o.settle()
 			// Draining closes open windows, so it waits for proof that the rule lives on elsewhere.
-			if o.lease.Acquire(ctx, func() { s.report(o.id, s.runner.Drain(plan)) }) != nil {
+			successor := ""
+			drain := func() {
+				if successor == "" {
+					successor = s.sessionElsewhere(ctx, o.id)
+				}
+				s.report(o.id, s.runner.Drain(plan, successor))
+			}
+			if o.lease.Acquire(ctx, drain) != nil {
 				return
 			}
 			// A takeover is a restart, which picks up changed scripts and settings.
@@ -249,13 +256,21 @@ func (s *Scheduler) runsElsewhere(ctx context.Context, id string) bool {
 	return true
 }
 
+// sessionElsewhere is empty unless another node says that it has subscribed for a leased rule.
+func (s *Scheduler) sessionElsewhere(ctx context.Context, id string) string {
+	var status Status
+	_ = s.node.AskStatus(ctx, id, &status) // a failure leaves it empty
+	session, _ := status["session"].(string)
+	return session
+}
+
 // handOver delivers the rows that this node still holds, such as an open window's,
 // if the rule goes on elsewhere: this node may be gone for good. Otherwise they wait for its return.
 func (s *Scheduler) handOver(ctx context.Context, plan *rule.Plan) {
 	if !s.runsElsewhere(ctx, plan.ID) {
 		return
 	}
-	s.report(plan.ID, s.runner.Drain(plan))
+	s.report(plan.ID, s.runner.Drain(plan, s.sessionElsewhere(ctx, plan.ID)))
 	ctx, cancel := context.WithTimeout(ctx, leftoverTimeout)
 	defer cancel()
 	select {

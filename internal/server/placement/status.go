@@ -8,7 +8,7 @@ import (
 // Running is the state of a rule that is at work.
 const Running = "running"
 
-// Status is eKuiper's reply on a rule. In a cluster it also has "node".
+// Status is eKuiper's reply on a rule. In a cluster it also has "node", and "session" once a leased rule has subscribed.
 type Status map[string]any
 
 // State is "running", "stopped" or "stopped by error".
@@ -39,6 +39,9 @@ func (s *Scheduler) localStatus(id string) Status {
 	_ = json.Unmarshal(text, &status)
 	if s.node != nil {
 		status["node"] = s.node.Name
+		if session := s.runner.Session(id); session != "" {
+			status["session"] = session
+		}
 	}
 	return status
 }
