@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/denopool/denopool/internal/store"
 	"github.com/denopool/denopool/internal/testbroker"
 	"github.com/denopool/denopool/internal/testnats"
 )
@@ -304,4 +305,23 @@ func TestNATSOldSessionIsEmptiedWhenAChangedRuleStartsOnAnotherNode(t *testing.T
 	serveMust(t, second, "POST", "/rules/r/start", "")
 	serveFrom(t, first.Data, "--nats", server.URL, "--broker", broker.URL)
 	assert.Equal(t, natsRows(0, 100), results.Wait(t, 100))
+}
+
+func TestNATSRuleLosesNothingWhileItWaitsForALeaseAfterBeingShared(t *testing.T) {
+	t.Parallel()
+	broker, server := testbroker.Start(t), testnats.Start(t)
+	results := broker.Subscribe(t, "out")
+	node := natsNodes(t, server, 1, "--broker", broker.URL)[0]
+	natsCreateRule(t, node, "SELECT v FROM s", `{"shared":true}`, broker.URL)
+	bucket, err := store.OpenBucket(t.Context(), server.Connect(), 1)
+	require.NoError(t, err)
+	obstacle := bucket.Lease("r")
+	require.True(t, obstacle.TryAcquire(t.Context()))
+
+	serveMust(t, node, "PUT", "/rules/r", strings.Replace(serveMust(t, node, "GET", "/rules/r", ""), `"shared":true`, `"shared":false`, 1))
+	runner, _ := natsRuleStatus(t, node)
+	require.Empty(t, runner)
+	broker.Publish(t, "in", natsRows(0, 50)...)
+	obstacle.Release(t.Context())
+	assert.Equal(t, natsRows(0, 50), results.Wait(t, 50))
 }

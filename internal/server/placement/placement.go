@@ -165,7 +165,8 @@ func (s *Scheduler) answer(id string) (stop func()) {
 // contend runs the rule whenever this node holds its lease.
 func (s *Scheduler) contend(ctx context.Context, o *order, plan *rule.Plan) {
 	if o.lease == nil {
-		s.runner.Leave(context.Background(), o.id) // it may have been shared until now
+		// If it was shared until now, its session stays subscribed until the lease's holder has subscribed too.
+		s.runner.Stop(context.Background(), o.id)
 		o.lease = s.node.Bucket.Lease(o.id)
 	}
 	for ctx.Err() == nil {
