@@ -168,7 +168,7 @@ func (a *attempt) receive() {
 		return
 	}
 	source := mqtt.Source{
-		Broker: a.plan.broker, Filter: a.plan.filter, Leaving: &a.leaving, Succeeded: a.draining,
+		Broker: a.plan.broker, Filter: a.plan.filter, Leaving: &a.leaving, HasSuccessor: a.draining,
 		Spool: a.store.input, Stage: a.source.Stage, Link: a.source.link,
 		Prepare:    func(ctx context.Context) error { return a.runner.sessions.settle(ctx, a.plan.broker) },
 		Subscribed: !a.draining && a.store.subscribed(), Record: a.store.recordSubscribed,

@@ -47,8 +47,8 @@ type Source struct {
 	Lost func()
 	// Predecessors are emptied first, in order.
 	Predecessors []Predecessor
-	// Succeeded says that another node has subscribed, so emptying them is all there is to do.
-	Succeeded bool
+	// HasSuccessor says that another node has subscribed, so emptying them is all there is to do.
+	HasSuccessor bool
 
 	Spool *spool.Spool
 	Stage *meter.Stage
@@ -71,7 +71,7 @@ func (s *Source) Run(ctx context.Context) error {
 }
 
 func (s *Source) receive(ctx context.Context) error {
-	if s.Succeeded {
+	if s.HasSuccessor {
 		return s.takeOver(ctx)
 	}
 	if err := s.Prepare(ctx); err != nil {

@@ -35,7 +35,7 @@ type Predecessor struct {
 // they unsubscribe, so that nothing falls between them; what is published meanwhile comes twice.
 func (s *Source) takeOver(ctx context.Context) error {
 	for len(s.Predecessors) > 0 {
-		if !s.Succeeded {
+		if !s.HasSuccessor {
 			if err := s.subscribeOnly(ctx); err != nil {
 				return err
 			}
@@ -69,7 +69,7 @@ func (s *Source) subscribeOnly(ctx context.Context) error {
 func (s *Source) empty(ctx context.Context, old *Predecessor) error {
 	c, err := connect(ctx, old.Broker, true)
 	if err != nil {
-		if !s.Succeeded || errors.As(err, new(greetingError)) {
+		if !s.HasSuccessor || errors.As(err, new(greetingError)) {
 			old.failures++
 		}
 		if old.failures < maxPredecessorFailures || ctx.Err() != nil {
