@@ -205,7 +205,7 @@ func (r *Runner) Leave(ctx context.Context, id string) {
 // Drain works off, in the background and without subscribing, what this node
 // spooled for a rule that another node now runs. Open windows are closed. Given
 // that node's [Runner.Session], it also empties and ends the sessions that it replaces.
-// It does nothing when called again, or with no spool; Start, Stop and Delete interrupt it.
+// It does nothing when called again with the same successor, or with no spool; Start, Stop and Delete interrupt it.
 func (r *Runner) Drain(plan *Plan, successor string) error {
 	e := r.lock(plan.ID)
 	defer e.control.Unlock()

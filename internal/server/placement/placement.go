@@ -171,13 +171,13 @@ func (s *Scheduler) contend(ctx context.Context, o *order, plan *rule.Plan) {
 	}
 	for ctx.Err() == nil {
 		if !o.lease.TryAcquire(ctx) {
-			s.runsElsewhere(ctx, o.id) // so that whoever created the rule can publish to it at once
+			s.awaitElsewhere(ctx, o.id) // so that whoever created the rule can publish to it at once
 			o.settle()
 			// Draining closes open windows, so it waits for proof that the rule lives on elsewhere.
 			successor := ""
 			drain := func() {
 				if successor == "" {
-					successor = s.sessionElsewhere(ctx, o.id)
+					successor, _ = s.askElsewhere(ctx, o.id)
 				}
 				s.report(o.id, s.runner.Drain(plan, successor))
 			}
@@ -243,35 +243,38 @@ func (s *Scheduler) report(id string, err error) {
 	}
 }
 
-// runsElsewhere waits briefly for another node to answer for a rule.
-func (s *Scheduler) runsElsewhere(ctx context.Context, id string) bool {
+// askElsewhere asks once whether another node runs a rule. The session is empty unless that node has subscribed for a leased one.
+func (s *Scheduler) askElsewhere(ctx context.Context, id string) (session string, runs bool) {
+	var status Status
+	err := s.node.AskStatus(ctx, id, &status)
+	session, _ = status["session"].(string)
+	return session, err == nil
+}
+
+// awaitElsewhere is askElsewhere, but waits briefly for a node to answer.
+func (s *Scheduler) awaitElsewhere(ctx context.Context, id string) (session string, runs bool) {
 	ctx, cancel := context.WithTimeout(ctx, elsewhereTimeout)
 	defer cancel()
-	for s.node.AskStatus(ctx, id, new(Status)) != nil {
+	for {
+		if session, runs = s.askElsewhere(ctx, id); runs {
+			return session, true
+		}
 		select {
 		case <-ctx.Done():
-			return false
+			return "", false
 		case <-time.After(elsewhereTimeout / 50):
 		}
 	}
-	return true
-}
-
-// sessionElsewhere is empty unless another node says that it has subscribed for a leased rule.
-func (s *Scheduler) sessionElsewhere(ctx context.Context, id string) string {
-	var status Status
-	_ = s.node.AskStatus(ctx, id, &status) // a failure leaves it empty
-	session, _ := status["session"].(string)
-	return session
 }
 
 // handOver delivers the rows that this node still holds, such as an open window's,
 // if the rule goes on elsewhere: this node may be gone for good. Otherwise they wait for its return.
 func (s *Scheduler) handOver(ctx context.Context, plan *rule.Plan) {
-	if !s.runsElsewhere(ctx, plan.ID) {
+	successor, runs := s.awaitElsewhere(ctx, plan.ID)
+	if !runs {
 		return
 	}
-	s.report(plan.ID, s.runner.Drain(plan, s.sessionElsewhere(ctx, plan.ID)))
+	s.report(plan.ID, s.runner.Drain(plan, successor))
 	ctx, cancel := context.WithTimeout(ctx, leftoverTimeout)
 	defer cancel()
 	select {
