@@ -14,8 +14,11 @@ const (
 	maxPredecessorFailures = 5
 	// A broker may fetch what it holds for a session some time after it has answered.
 	emptySilence = 50 * time.Millisecond
-	// So many messages after that long are taken for a backlog. The new session waits for it up to maxCatchUp.
+	// So many messages after that long, in one of the first rounds, are taken for a backlog.
+	// It has ended after silentRounds with none, and is read for no longer than maxCatchUp.
 	backlogRound = 256
+	firstRounds  = 2
+	silentRounds = 20
 	maxCatchUp   = 30 * time.Second
 )
 
@@ -91,13 +94,18 @@ func (s *Source) empty(ctx context.Context, old *Predecessor) error {
 }
 
 // catchUp reads a backlog while it is still subscribed to, since a broker may discard what it
-// has not sent when that ends. NATS does. Live traffic never runs out, so a small round is the end.
+// has not sent when that ends. NATS does. Without a backlog it is brief, as the new session is waiting.
 func (s *subscription) catchUp(ctx context.Context) error {
-	for deadline := time.Now().Add(maxCatchUp); time.Now().Before(deadline); {
+	deadline := time.Now().Add(maxCatchUp)
+	for left, backlog := firstRounds, false; left > 0 && time.Now().Before(deadline); left-- {
 		time.Sleep(emptySilence)
 		messages, err := s.ask(ctx, packets.NewControlPacket(packets.Pingreq), &s.pinged)
-		if err != nil || messages < backlogRound {
+		if err != nil {
 			return err
+		}
+		// A busy broker may send the rest at any pace, so only silence shows that there is none.
+		if backlog = backlog || messages >= backlogRound; backlog && messages > 0 {
+			left = 1 + silentRounds
 		}
 	}
 	return nil
